@@ -1,0 +1,99 @@
+VERSION = 0.1.0
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+# The filter compiler runs during the build, so a cross build needs the build machine's compiler.
+CC_FOR_BUILD ?= cc
+PKG_CONFIG_FOR_BUILD ?= pkg-config
+B ?= build
+
+PROGRAMS = cage-exec cage-exec-session
+MODULES = libcjson libbsd libmd
+
+# Each shared library adds to every launch, so these two are linked statically where that can be.
+archive = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a)),-l$(1))
+LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs libcjson) \
+	$(shell $(PKG_CONFIG) --silence-errors --libs-only-L libbsd libmd) \
+	$(call archive,bsd) $(call archive,md) -pthread
+INCLUDES := -Ilib -I$(B)/gen \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(MODULES)))
+LANGUAGE = -std=c11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"'
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla
+HARDENING = -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection -fPIE
+COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(HARDENING) -ffunction-sections \
+	-fdata-sections $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+
+objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
+LIB_OBJECTS = $(call objects,lib/*/*.c) $(B)/gen/presets.o $(B)/gen/filters.o
+
+.PHONY: all install uninstall clean prerequisites
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: $(PROGRAMS:%=$(B)/%)
+
+# With "deps" among the goals, the packages come first and the rest is a make of its own, which
+# then sees them.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+.PHONY: $(MAKECMDGOALS)
+deps:
+	@tools/deps.sh install $(filter-out deps,$(MAKECMDGOALS))
+$(filter-out deps,$(MAKECMDGOALS)): deps
+	@$(MAKE) --no-print-directory $@
+else
+
+prerequisites:
+	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' tools/deps.sh check
+
+$(B)/obj/%.o: %.c | prerequisites
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(B)/gen/%.o: $(B)/gen/%.c
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(B)/gen/presets.c: tools/embed-presets.sh $(wildcard presets/*.json)
+	@mkdir -p $(@D)
+	$^ >$@
+
+$(B)/gen/compile-filters: $(wildcard tools/filters/*.[ch]) lib/plan/calls.h lib/linux/filter.h \
+		| prerequisites
+	@mkdir -p $(@D)
+	$(CC_FOR_BUILD) $(LANGUAGE) -Ilib $(WARNINGS) -o $@ $(filter %.c,$^) \
+		$$($(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
+
+$(B)/gen/filters.c: $(B)/gen/compile-filters
+	$< $(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) >$@
+
+$(B)/libcage.a: $(LIB_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(PROGRAMS:%=$(B)/%): $(B)/%: $$(call objects,$$*/*.c) $(B)/libcage.a
+	$(LINK) -o $@ $^ $(LIBS)
+
+MANUALS = $(notdir $(wildcard man/*.[15]))
+manual = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
+
+install: all
+	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS:%=$(B)/%)
+	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/policies' policies/*.json
+	$(foreach page,$(MANUALS),install -Dm644 man/$(page) '$(call manual,$(page))' &&) true
+
+uninstall:
+	rm -f $(PROGRAMS:%='$(DESTDIR)$(BINDIR)/%') $(foreach page,$(MANUALS),'$(call manual,$(page))')
+	rm -rf '$(DESTDIR)$(DATADIR)/cage-exec'
+
+clean:
+	rm -rf $(B)
+
+-include tests/tests.mk
+-include $(wildcard $(B)/obj/*/*.d $(B)/obj/*/*/*.d $(B)/gen/*.d)
+endif

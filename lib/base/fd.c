@@ -1,0 +1,107 @@
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+void fd_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(fd_take(fd));
+    errno = saved;
+}
+
+/* A descriptor handed to us may be non-blocking. */
+static bool worth_retrying(int fd, short event)
+{
+    return errno == EINTR ||
+           (errno == EAGAIN && poll(&(struct pollfd){.fd = fd, .events = event}, 1, -1) >= 0);
+}
+
+char *fd_read_all(struct ctx *cx, int fd, size_t limit, size_t *length)
+{
+    size_t room = 2048, used = 0;
+    char *bytes = alloc(cx, room + 1, 1);
+    for (;;) {
+        ssize_t got = read(fd, bytes + used, room - used);
+        if (got == 0)
+            break;
+        if (got < 0 && !worth_retrying(fd, POLLIN))
+            return NULL;
+        used += got > 0 ? (size_t)got : 0;
+        if (used > limit) {
+            errno = EFBIG;
+            return NULL;
+        }
+        if (used == room) {
+            room *= 2;
+            bytes = memcpy(alloc(cx, room + 1, 1), bytes, used);
+        }
+    }
+    if (length)
+        *length = used;
+    return bytes;
+}
+
+char *file_read_all(struct ctx *cx, int dir, const char *path, size_t limit)
+{
+    OWNED int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? NULL : fd_read_all(cx, fd, limit, NULL);
+}
+
+bool fd_write_all(int fd, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t put = write(fd, (const char *)bytes + done, length - done);
+        if (put < 0 && !worth_retrying(fd, POLLOUT))
+            return false;
+        done += put > 0 ? (size_t)put : 0;
+    }
+    return true;
+}
+
+union control {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
+bool fd_send(int channel, const void *bytes, size_t length, int fd)
+{
+    union control control = {.room = {0}};
+    struct iovec part = {(void *)bytes, length};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+    if (fd >= 0) {
+        control.header.cmsg_len = CMSG_LEN(sizeof fd);
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(channel, &message, MSG_NOSIGNAL)) == (ssize_t)length;
+}
+
+bool fd_receive(int channel, void *bytes, size_t length, int *fd)
+{
+    union control control = {.room = {0}};
+    struct iovec part = {bytes, length};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(channel, &message, MSG_CMSG_CLOEXEC));
+    OWNED int passed = -1;
+    if (got >= 0 && CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(&passed, CMSG_DATA(&control.header), sizeof passed);
+    if (got >= 0 && got != (ssize_t)length)
+        errno = EPIPE;
+    if (got != (ssize_t)length)
+        return false;
+    if (fd)
+        *fd = fd_take(&passed);
+    return true;
+}

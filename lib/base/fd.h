@@ -1,0 +1,27 @@
+/* The one way to own a descriptor, and whole reads and writes. All that we open is close-on-exec.
+ * Failures leave errno set. */
+#pragma once
+
+#include "base/ctx.h"
+
+/* `OWNED int fd = open(...)` closes it at the end of the scope, keeping errno. */
+#define OWNED __attribute__((cleanup(fd_close)))
+void fd_close(int *fd);
+
+/* Moves a descriptor out of its owner. */
+static inline int fd_take(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* All that is left to read, with a NUL after it. More than `limit` bytes is EFBIG. */
+char *fd_read_all(struct ctx *cx, int fd, size_t limit, size_t *length);
+char *file_read_all(struct ctx *cx, int dir, const char *path, size_t limit);
+bool fd_write_all(int fd, const void *bytes, size_t length);
+
+/* One message on a Unix socket, with a descriptor or -1 beside it. fd_receive fails with EPIPE
+ * unless exactly `length` bytes come. */
+bool fd_send(int channel, const void *bytes, size_t length, int fd);
+bool fd_receive(int channel, void *bytes, size_t length, int *fd);

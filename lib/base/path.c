@@ -1,0 +1,70 @@
+#include "base/path.h"
+
+#include "base/text.h"
+
+char *path_clean(struct ctx *cx, const char *path)
+{
+    char *clean = alloc(cx, strlen(path) + 2, 1), *end = clean;
+    if (*path == '/')
+        *end++ = '/';
+    while (*(path += strspn(path, "/"))) {
+        size_t length = strcspn(path, "/");
+        if (length != 1 || *path != '.') {
+            if (end > clean && end[-1] != '/')
+                *end++ = '/';
+            memcpy(end, path, length);
+            end += length;
+        }
+        path += length;
+    }
+    if (end == clean)
+        *end = '.';
+    return clean;
+}
+
+char *path_join(struct ctx *cx, const char *dir, const char *path)
+{
+    char *joined = alloc(cx, strlen(dir) + strlen(path) + 2, 1), *end = joined;
+    if (*path != '/') {
+        end = stpcpy(end, dir);
+        if (!streq(dir, "/"))
+            *end++ = '/';
+    }
+    stpcpy(end, path);
+    return joined;
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_parent(struct ctx *cx, const char *path)
+{
+    size_t length = (size_t)(path_name(path) - path);
+    return substring(cx, path, length > 1 ? length - 1 : length);
+}
+
+bool path_within(const char *path, const char *tree)
+{
+    const char *rest = after(path, tree);
+    return rest && (!*rest || *rest == '/' || streq(tree, "/"));
+}
+
+bool path_below(const char *path, const char *tree)
+{
+    return path_within(path, tree) && !streq(path, tree);
+}
+
+static int rank(char c)
+{
+    return c == '/' ? 1 : c ? (unsigned char)c + 1 : 0;
+}
+
+int path_order(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    return rank(*a) - rank(*b);
+}

@@ -1,0 +1,21 @@
+/* Paths as text: nothing here looks at a file system. Except for path_clean and path_join, the
+ * arguments are absolute and clean. */
+#pragma once
+
+#include "base/ctx.h"
+
+/* Without doubled slashes, "." names or a final slash. ".." stays: links give it its meaning. */
+char *path_clean(struct ctx *cx, const char *path);
+
+/* `path` if it is absolute, else `path` seen from `dir`. */
+char *path_join(struct ctx *cx, const char *dir, const char *path);
+
+char *path_parent(struct ctx *cx, const char *path); /* of "/": "/" */
+const char *path_name(const char *path);             /* of "/": "" */
+
+/* Whether `path` is `tree` or lies in it; path_below leaves out `tree` itself. */
+bool path_within(const char *path, const char *tree);
+bool path_below(const char *path, const char *tree);
+
+/* The order in which a tree's contents follow it directly. */
+int path_order(const char *a, const char *b);

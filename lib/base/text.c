@@ -1,0 +1,47 @@
+#include "base/text.h"
+
+#include <bsd/stdlib.h>
+#include <bsd/vis.h>
+
+bool strings_have(const strings *list, const char *text)
+{
+    EACH (item, *list)
+        if (streq(*item, text))
+            return true;
+    return false;
+}
+
+int strings_order(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* No program of ours calls setlocale, so vis(3) escapes every byte outside ASCII. */
+static const char *visible(struct ctx *cx, const char *bytes, int flags, const char *also)
+{
+    char *text = alloc(cx, strlen(bytes) + 1, 4);
+    return strsvis(text, bytes, VIS_OCTAL | VIS_TAB | VIS_NL | flags, also) < 0 ? "?" : text;
+}
+
+const char *printable(struct ctx *cx, const char *bytes)
+{
+    return visible(cx, bytes, VIS_NOSLASH, "");
+}
+
+const char *shell_word(struct ctx *cx, const char *bytes)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+=/.,:@%";
+    if (*bytes && !bytes[strspn(bytes, plain)])
+        return bytes;
+    if (!strchr(bytes, '\'') && streq(printable(cx, bytes), bytes))
+        return format(cx, "'%s'", bytes);
+    return format(cx, "$'%s'", visible(cx, bytes, 0, "'"));
+}
+
+bool parse_number(const char *text, long long least, long long most, long long *number)
+{
+    const char *fault;
+    *number = strtonum(text, least, most, &fault);
+    return !fault && *text >= '0' && *text <= '9';
+}

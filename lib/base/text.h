@@ -1,0 +1,30 @@
+/* Small questions about strings, and the only way that untrusted bytes become text. */
+#pragma once
+
+#include "base/ctx.h"
+
+#include <string.h>
+
+static inline bool streq(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL if it starts otherwise. */
+static inline const char *after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool strings_have(const strings *list, const char *text);
+int strings_order(const void *a, const void *b); /* for qsort */
+
+/* One line of printable ASCII, safe on a terminal and in JSON. Other bytes become \ooo. */
+const char *printable(struct ctx *cx, const char *bytes);
+
+/* One word for a shell, in printable ASCII. */
+const char *shell_word(struct ctx *cx, const char *bytes);
+
+/* A plain decimal number within the bounds. */
+bool parse_number(const char *text, long long least, long long most, long long *number);

@@ -1,0 +1,21 @@
+/* Hosts and allowlist entries. One parser gives each host one canonical form. */
+#pragma once
+
+#include "base/ctx.h"
+
+#include <stdint.h>
+
+enum host_kind { HOST_NAME, HOST_DOMAIN, HOST_ADDRESS };
+
+/* One entry of net.allow: a name, "*.domain", an address or a range, each with an optional port. */
+struct host_entry {
+    enum host_kind kind;
+    const char *name;    /* lower case, no final dot; for HOST_DOMAIN, what follows "*." */
+    uint8_t address[16]; /* IPv4 is held as ::ffff:a.b.c.d */
+    unsigned prefix;     /* how many bits of `address` count */
+    uint16_t port;       /* 0: any */
+    const char *text;    /* the canonical spelling */
+};
+
+/* On failure the error's message says why, without saying where. */
+bool host_entry_parse(struct ctx *cx, const char *text, struct host_entry *entry);

@@ -1,0 +1,154 @@
+/* A policy: its layers parsed strictly and merged, its slots bound, its canonical form.
+ * Nothing here makes a system call. cage-policy(5) is the specification. */
+#pragma once
+
+#include "base/ctx.h"
+#include "base/json.h"
+#include "policy/host.h"
+
+enum { POLICY_MAX_BYTES = 1 << 20, POLICY_MAX_RULES = 10000 };
+
+/* In every enum of a key's values, the default is first. */
+enum base { BASE_NONE, BASE_SYSTEM, BASE_DEVELOPER };
+enum net_mode { NET_NONE, NET_LOOPBACK, NET_ALL, NET_LISTED };
+enum exec_mode { EXEC_GRANTED, EXEC_ANY, EXEC_NEVER };
+enum map_exec { MAP_READABLE, MAP_GRANTED };
+enum signals { SIGNALS_RUN, SIGNALS_SAME_USER };
+enum tty { TTY_NONE, TTY_INHERIT };
+
+enum rule_kind { RULE_READ, RULE_WRITE, RULE_EXEC, RULE_SOCKET, RULE_PROTECT, RULE_HIDE };
+enum match { MATCH_TREE, MATCH_LITERAL, MATCH_GLOB };
+
+enum limit { LIMIT_CPU, LIMIT_MEMORY, LIMIT_FSIZE, LIMIT_NOFILE, LIMIT_NPROC, LIMIT_CORE, LIMITS };
+extern const char *const limit_names[LIMITS];
+
+enum deny_class {
+    CLASS_SECRETS,
+    CLASS_TRUST_HANDOFF,
+    CLASS_PERSISTENCE,
+    CLASS_PRIVILEGE,
+    CLASS_PROCESS_ACCESS,
+    CLASS_SERVICE_HANDOFF,
+    CLASS_CONTAINER_ENGINES,
+    CLASS_RENAME_ANCHORS,
+    CLASS_TERMINAL_INJECTION,
+    CLASS_KERNEL_SURFACE,
+    CLASS_NAMESPACES,
+    CLASS_SOCKET_FAMILIES,
+    CLASS_FCNTL_MODIFY,
+    CLASSES,
+    CLASS_NONE = CLASSES
+};
+
+struct class_info {
+    const char *name;
+    bool by_path; /* whether a waiver can name a path */
+};
+extern const struct class_info class_info[CLASSES];
+
+enum accept {
+    ACCEPT_START_SNAPSHOT,
+    ACCEPT_STAY_PARENT,
+    ACCEPT_NO_LOOPBACK,
+    ACCEPT_NO_UNIX_SOCKETS,
+    ACCEPT_SIGNALS_SAME_USER,
+    ACCEPT_DROP_PROTECT,
+    ACCEPT_DROP_HIDE,
+    ACCEPTS,
+    ACCEPT_NONE = ACCEPTS
+};
+extern const char *const accept_names[ACCEPTS];
+
+/* Where a rule was written. */
+struct origin {
+    const char *layer; /* a file's name, "preset agent-workspace@1", "command line" */
+    const char *key;   /* "fs.read[2]" */
+};
+
+/* Before binding, a path is clean and starts with "/", "~" or "${slot}". After, it is absolute. */
+struct path_rule {
+    enum rule_kind kind;
+    enum match match;
+    bool optional;
+    const char *path;
+    struct origin origin;
+};
+
+struct waiver {
+    enum deny_class class;
+    const char *path; /* NULL: the whole class */
+    struct origin origin;
+};
+
+struct variable {
+    const char *name, *value;
+};
+typedef VEC(struct variable) variables;
+typedef VEC(uint16_t) ports;
+
+/* All zeros is the policy that grants nothing. */
+struct policy {
+    const char *preset; /* the one that was named, or NULL */
+    int preset_version;
+
+    enum base base;
+    VEC(struct path_rule) rules; /* fs.*, and ipc.unix_sockets as RULE_SOCKET */
+    bool tmp;
+    struct {
+        enum net_mode mode;
+        VEC(struct host_entry) allow;
+        ports host_ports, listen;
+        const char *upstream; /* may hold credentials: never shown */
+    } net;
+    bool shm, sysv, pty;
+    bool fork, die_with_owner;
+    enum exec_mode exec;
+    enum map_exec map_exec;
+    enum signals signals;
+    struct {
+        strings pass, drop; /* a name may end in "*" */
+        variables set;      /* each name once */
+        bool inherit;
+    } env;
+    struct {
+        bool set;
+        uint64_t value;
+    } limits[LIMITS];
+    enum tty tty;
+    VEC(struct waiver) waivers;
+    bool accept[ACCEPTS];
+
+    const char *workspace; /* once bound: the value of ${workspace}, if anything used it */
+};
+
+/* Lays a document over `policy`, after the preset that it extends. Errors are "bad-policy". */
+bool policy_add_text(struct ctx *cx, struct policy *policy, const char *layer, const char *bytes,
+                     size_t length);
+bool policy_add_json(struct ctx *cx, struct policy *policy, const char *layer,
+                     const cJSON *document);
+bool policy_add_preset(struct ctx *cx, struct policy *policy, const char *name); /* NAME[@V] */
+
+struct preset {
+    const char *name;
+    int version;
+    const char *text;
+};
+extern const struct preset presets[]; /* embedded from presets/; ends with a NULL name */
+
+struct bindings {
+    variables slots;  /* absolute paths */
+    const char *home; /* what "~" means, or NULL */
+    /* The default of ${workspace}. NULL where the current directory is unfit to be one. */
+    const char *default_workspace;
+};
+
+/* Copies `policy` with "~" and every slot replaced. Errors are "unbound-slot". */
+bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindings *bindings,
+                 struct policy *bound);
+
+/* A policy document with no "extends": the same for all spellings, orders and layerings of equal
+ * policies. Works before and after binding. */
+cJSON *policy_canonical(struct ctx *cx, const struct policy *policy);
+
+/* "sha256:" and the hash of the canonical form. */
+const char *policy_digest(struct ctx *cx, const struct policy *policy);
