@@ -59,7 +59,7 @@ static inline bool failure(void)
         (vec).at[(vec).n++] = pushed_;                                                             \
     } while (0)
 #define EACH(item, vec)                                                                            \
-    for (__typeof__((vec).at) item = (vec).at; item && item < (vec).at + (vec).n; item++)
+    for (__typeof__(&*(vec).at) item = (vec).at; item && item < (vec).at + (vec).n; item++)
 
 /* For arrays of fixed size. */
 #define COUNT(array) (sizeof(array) / sizeof *(array))

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <bsd/stdlib.h>
+#define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
 #include <bsd/vis.h>
 
 bool strings_have(const strings *list, const char *text)
