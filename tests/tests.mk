@@ -1,0 +1,87 @@
+# Tests, linters, the benchmark and the demonstration. Included by the Makefile.
+
+PYTHON ?= /usr/bin/python3
+# More arguments, as in: make test-e2e PYTEST_FLAGS='-k signal', or make bench SECTIONS=startup
+PYTEST_FLAGS ?=
+SECTIONS ?=
+
+REPORTS = $(B)/reports
+SUITE_ENV = CAGE_TEST_BUILD='$(B)' PYTHONDONTWRITEBYTECODE=1
+pytest = $(SUITE_ENV) $(PYTHON) -m pytest -q --junitxml=$(REPORTS)/$(1).xml tests/$(1) \
+	$(PYTEST_FLAGS)
+
+.PHONY: test test-unit test-e2e test-sanitize test-real test-programs check-catalogue bench demo \
+	lint lint-format lint-tidy lint-python lint-shell lint-man
+
+test: test-unit test-e2e
+
+$(B)/unit-tests: $(call objects,tests/unit/*.c) $(B)/libcage.a
+	$(LINK) -o $@ $^ $(LIBS) $$($(PKG_CONFIG) --libs criterion)
+
+test-unit: $(B)/unit-tests
+	@mkdir -p $(REPORTS)
+	$< --xml=$(REPORTS)/unit.xml
+
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Criterion passes a test whose process reports a leak on its way out, so the logs decide too.
+test-sanitize:
+	@rm -f $(B)/sanitize/finding.*
+	ASAN_OPTIONS=log_path=$(abspath $(B))/sanitize/finding $(MAKE) --no-print-directory \
+		B=$(B)/sanitize CFLAGS='-O1 -g $(SANITIZERS)' HARDENING=-fPIE test-unit; \
+		status=$$?; ! grep -s '' $(B)/sanitize/finding.* && exit $$status
+
+TEST_SOURCES = $(wildcard tests/e2e/programs/*.c tests/bench/*.c)
+test-programs: $(addprefix $(B)/test-programs/,$(basename $(notdir $(TEST_SOURCES))))
+
+$(B)/test-programs/%: $$(filter $$(addsuffix /$$*.c,tests/e2e/programs tests/bench),$(TEST_SOURCES))
+	@mkdir -p $(@D)
+	$(COMPILE) -o $@ $< $(LDFLAGS) -pthread -Wl,--as-needed \
+		$$($(PKG_CONFIG) --cflags --libs libseccomp)
+
+test-e2e: all test-programs
+	$(call pytest,e2e)
+
+$(B)/real/installed: tests/real/package.json
+	install -Dm644 -t $(@D) $<
+	cd $(@D) && npm install --ignore-scripts --no-package-lock --no-audit --no-fund
+	@touch $@
+
+test-real: all test-programs $(B)/real/installed
+	$(call pytest,real)
+
+# Reads the reports that the suites left, so run them first.
+check-catalogue:
+	$(PYTHON) tools/check_catalogue.py THREAT_MODEL.md $(REPORTS)/*.xml
+
+bench: all test-programs
+	$(SUITE_ENV) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $(SECTIONS)
+
+demo: all
+	@tools/demo.sh $(B)/cage-exec
+
+sources = $(sort $(shell find . \( -name '.git' -o -name node_modules -o -path ./build \
+	-o -path './$(B)' \) -prune -o -type f -name '$(1)' -printf '%P\n'))
+TIDY_SOURCES ?= $(filter-out lib/darwin/%,$(call sources,*.c))
+
+lint: lint-format lint-python lint-shell lint-man lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(call sources,*.[ch])
+
+lint-tidy:
+	@printf '%s\n' $(TIDY_SOURCES) | xargs -P2 -I{} clang-tidy --quiet {} -- \
+		$(LANGUAGE) $(INCLUDES) $(WARNINGS) -fno-caret-diagnostics
+
+lint-python:
+	@black --quiet --check --diff $(call sources,*.py)
+	@flake8 $(call sources,*.py)
+	@mypy --strict --cache-dir=$(B)/mypy $(filter-out tests/%,$(call sources,*.py))
+
+lint-shell:
+	@shellcheck .ci/run $(call sources,*.sh)
+
+lint-man:
+	@mandoc -T lint $(wildcard man/*.[15]) </dev/null
+
+-include $(wildcard tests/*/*.mk)

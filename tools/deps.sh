@@ -1,0 +1,108 @@
+#!/bin/sh
+# deps.sh check            Names what a plain make lacks. Installs nothing.
+# deps.sh install GOAL...  Installs the missing Debian packages that those goals of make need.
+set -eu
+
+CC=${CC:-cc}
+PKG_CONFIG=${PKG_CONFIG:-pkg-config}
+PYTHON=${PYTHON:-/usr/bin/python3}
+
+# Group, kind, what to look for, and its Debian package.
+needs() {
+    cat <<EOF
+build program ${CC%% *} gcc
+build program ${PKG_CONFIG%% *} pkgconf
+build header stdio.h libc6-dev
+build library libseccomp libseccomp-dev
+build library libcjson libcjson-dev
+build library libbsd libbsd-dev
+build library libmd libmd-dev
+unit library criterion libcriterion-dev
+suite program $PYTHON python3
+suite module pytest python3-pytest
+suite program git git
+suite program unshare util-linux
+suite program mount mount
+suite program ps procps
+suite program ssh openssh-client
+real module ensurepip python3-venv
+real program node nodejs
+real program npm npm
+bench program bwrap bubblewrap
+lint program clang-format clang-format
+lint program clang-tidy clang-tidy
+lint program black black
+lint program flake8 flake8
+lint program mypy mypy
+lint program shellcheck shellcheck
+lint program mandoc mandoc
+EOF
+}
+
+groups_of() {
+    case $1 in
+    test) echo unit suite ;;
+    test-unit | test-sanitize) echo unit ;;
+    test-real) echo suite real ;;
+    test-* | check-*) echo suite ;;
+    bench) echo suite bench ;;
+    lint*) echo unit lint ;;
+    esac
+}
+
+present() {
+    case $1 in
+    program) command -v "$2" ;;
+    header) echo "#include <$2>" | $CC -E - ;;
+    library) $PKG_CONFIG --exists "$2" ;;
+    module) "$PYTHON" -c "import $2" ;;
+    esac >/dev/null 2>&1
+}
+
+# Prints the packages that the groups named in $1 lack.
+missing() {
+    needs | while read -r group kind name package; do
+        case " $1 " in
+        *" $group "*) present "$kind" "$name" || printf ' %s' "$package" ;;
+        esac
+    done
+}
+
+check() {
+    packages=$(missing build)
+    [ -n "$packages" ] || return 0
+    echo "The build lacks these packages (by their Debian names):$packages" >&2
+    echo "Install them, or run: make deps" >&2
+    exit 1
+}
+
+install() {
+    groups=build
+    for goal; do
+        groups="$groups $(groups_of "$goal")"
+    done
+    packages=$(missing "$groups")
+    [ -n "$packages" ] || return 0
+    if ! present program apt-get; then
+        echo "This system has no apt-get. Install its packages for these Debian ones:$packages" >&2
+        exit 1
+    fi
+    sudo=
+    if [ "$(id -u)" -ne 0 ]; then
+        sudo=sudo
+        if ! present program sudo; then
+            echo "There is no sudo here. As root, run: apt-get install$packages" >&2
+            exit 1
+        fi
+    fi
+    echo "Installing:$packages"
+    $sudo apt-get -qq update
+    # shellcheck disable=SC2086 # one word for each package
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install $packages
+}
+
+case ${1:-} in
+check) check ;;
+install) shift && install "$@" ;;
+*) echo "usage: $0 check | install [GOAL...]" >&2 && exit 2 ;;
+esac
