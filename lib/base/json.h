@@ -14,6 +14,9 @@ cJSON *json_parse(struct ctx *cx, const char *code, const char *name, const char
 
 cJSON *json_object(struct ctx *cx);
 
+/* Hands a new item to `parent`: under `key`, or to an array if `key` is NULL. */
+void json_add(cJSON *parent, const char *key, cJSON *item);
+
 /* Adds untrusted bytes through printable(): under `key`, or to an array if `key` is NULL. NULL
  * bytes are added as null. */
 void json_add_text(struct ctx *cx, cJSON *parent, const char *key, const char *bytes);

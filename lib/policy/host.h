@@ -19,3 +19,6 @@ struct host_entry {
 
 /* On failure the error's message says why, without saying where. */
 bool host_entry_parse(struct ctx *cx, const char *text, struct host_entry *entry);
+
+/* The same for one destination, HOST[:PORT]: it refuses "*.domain" and ranges. */
+bool host_parse(struct ctx *cx, const char *text, struct host_entry *host);

@@ -99,6 +99,7 @@ struct policy {
         VEC(struct host_entry) allow;
         ports host_ports, listen;
         const char *upstream; /* may hold credentials: never shown */
+        struct origin upstream_origin;
     } net;
     bool shm, sysv, pty;
     bool fork, die_with_owner;
@@ -118,6 +119,7 @@ struct policy {
     VEC(struct waiver) waivers;
     bool accept[ACCEPTS];
 
+    bool bound;
     const char *workspace; /* once bound: the value of ${workspace}, if anything used it */
 };
 
@@ -142,12 +144,14 @@ struct bindings {
     const char *default_workspace;
 };
 
-/* Copies `policy` with "~" and every slot replaced. Errors are "unbound-slot". */
+/* Copies `policy` with "~" and every slot replaced. Errors are "unbound-slot", or "bad-policy"
+ * for what shows only once all layers are there. */
 bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindings *bindings,
                  struct policy *bound);
 
 /* A policy document with no "extends": the same for all spellings, orders and layerings of equal
- * policies. Works before and after binding. */
+ * policies. Works before and after binding. It leaves out the upstream's credentials. Its strings
+ * are raw bytes, which have not been through printable(). */
 cJSON *policy_canonical(struct ctx *cx, const struct policy *policy);
 
 /* "sha256:" and the hash of the canonical form. */

@@ -1,0 +1,143 @@
+/* Replaces "~" and slots. What a slot holds is never expanded again. */
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/schema.h"
+
+/* A short text of many slots could otherwise fill the memory. */
+enum { MAX_ENV_BYTES = 2 * POLICY_MAX_BYTES };
+
+struct binder {
+    struct ctx *cx;
+    const struct bindings *bindings;
+    struct policy *bound;
+    size_t env_bytes;
+};
+
+/* The path for the "${name}" that `text` starts with. */
+static const char *slot_value(struct binder *binder, const char *text, const char *where)
+{
+    struct ctx *cx = binder->cx;
+    const char *name = substring(cx, text + strlen("${"), slot_length(text) - strlen("${}"));
+    bool workspace = streq(name, "workspace");
+    const char *value = workspace ? binder->bindings->default_workspace : NULL;
+    EACH (slot, binder->bindings->slots)
+        if (streq(slot->name, name))
+            value = slot->value;
+    if (value) {
+        value = path_clean(cx, value);
+        if (workspace)
+            binder->bound->workspace = value;
+    } else if (workspace) {
+        set_error(cx, "unbound-slot",
+                  "%s: ${workspace} has no default here, because the current directory is /, a "
+                  "home or a folder above one; start in a project's folder, or add "
+                  "--grant workspace=PATH",
+                  where);
+    } else {
+        set_error(cx, "unbound-slot",
+                  "%s: the slot ${%.200s} is not bound (slots are not environment variables); add "
+                  "--grant %.200s=PATH",
+                  where, name, name);
+    }
+    return value;
+}
+
+static const char *glob_quote(struct ctx *cx, const char *path)
+{
+    char *quoted = alloc(cx, strlen(path) + 1, 2);
+    for (char *end = quoted; *path; *end++ = *path++)
+        if (strchr("*?[\\", *path))
+            *end++ = '\\';
+    return quoted;
+}
+
+static bool bind_path(struct binder *binder, const char **path, bool glob, struct origin origin)
+{
+    if (!*path || **path == '/')
+        return true;
+    struct ctx *cx = binder->cx;
+    const char *where = format(cx, "%s: %s", origin.layer, origin.key);
+    if (**path == '~' && !binder->bindings->home)
+        return fail(cx, "unbound-slot",
+                    "%s: there is no home for \"~\"; set HOME, or write an absolute path", where);
+    const char *root = **path == '~' ? binder->bindings->home : slot_value(binder, *path, where);
+    if (!root)
+        return false;
+    const char *rest = *path + strcspn(*path, "/");
+    *path = path_clean(cx, format(cx, "%s%s", glob ? glob_quote(cx, root) : root, rest));
+    return true;
+}
+
+static bool bind_variable(struct binder *binder, struct variable *variable)
+{
+    struct ctx *cx = binder->cx;
+    const char *where = format(cx, "env.set.%.200s", variable->name);
+    VEC(char) text = {0};
+    for (const char *at = variable->value; *at;) {
+        const char *piece = at;
+        size_t slot = slot_length(at), length = 1;
+        if (slot) {
+            piece = slot_value(binder, at, where);
+            if (!piece)
+                return false;
+            length = strlen(piece);
+            at += slot;
+        } else if (after(at, "$${")) {
+            piece = "${";
+            length = strlen(piece);
+            at += strlen("$${");
+        } else {
+            at++;
+        }
+        binder->env_bytes += length;
+        if (binder->env_bytes > MAX_ENV_BYTES)
+            return fail(cx, "bad-policy",
+                        "%s: env.set passes the limit of 2 MiB once its slots are filled in; "
+                        "shorten it",
+                        where);
+        for (size_t i = 0; i < length; i++)
+            PUSH(cx, text, piece[i]);
+    }
+    PUSH(cx, text, '\0');
+    variable->value = text.at;
+    return true;
+}
+
+static void *duplicate(struct ctx *cx, const void *items, size_t n, size_t size)
+{
+    return n ? memcpy(alloc(cx, n, size), items, n * size) : NULL;
+}
+
+#define UNSHARE(cx, vec)                                                                           \
+    ((vec).at = duplicate(cx, (vec).at, (vec).n, sizeof *(vec).at), (vec).room = (vec).n)
+
+bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindings *bindings,
+                 struct policy *bound)
+{
+    if (policy->net.upstream && !policy->net.allow.n)
+        return fail(cx, "bad-policy",
+                    "%s: %s: no host is allowed through this proxy; add net.allow, or remove it",
+                    policy->net.upstream_origin.layer, policy->net.upstream_origin.key);
+    *bound = *policy;
+    UNSHARE(cx, bound->rules);
+    UNSHARE(cx, bound->waivers);
+    UNSHARE(cx, bound->net.allow);
+    UNSHARE(cx, bound->net.host_ports);
+    UNSHARE(cx, bound->net.listen);
+    UNSHARE(cx, bound->env.pass);
+    UNSHARE(cx, bound->env.drop);
+    UNSHARE(cx, bound->env.set);
+
+    struct binder binder = {.cx = cx, .bindings = bindings, .bound = bound};
+    EACH (rule, bound->rules)
+        if (!bind_path(&binder, &rule->path, rule->match == MATCH_GLOB, rule->origin))
+            return false;
+    EACH (waiver, bound->waivers)
+        if (!bind_path(&binder, &waiver->path, false, waiver->origin))
+            return false;
+    EACH (variable, bound->env.set)
+        if (!bound->bound && !bind_variable(&binder, variable))
+            return false;
+    bound->bound = true;
+    return true;
+}

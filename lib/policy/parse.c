@@ -1,0 +1,396 @@
+/* Reads one layer into a policy: lists add up, scalars replace. */
+#include "base/text.h"
+#include "policy/schema.h"
+#include "policy/value.h"
+
+#include <bsd/stdlib.h>
+#include <ctype.h>
+#include <strings.h>
+
+/* Fifteen digits are what cJSON both reads and prints exactly. */
+#define MAX_LIMIT UINT64_C(999999999999999)
+
+typedef bool reader(struct policy *policy, const struct key *key, struct value value);
+static reader read_section;
+
+static void *field(struct policy *policy, const struct key *key)
+{
+    return (char *)policy + key->field;
+}
+
+static size_t net_rules(const struct policy *policy)
+{
+    return policy->net.allow.n + policy->net.host_ports.n + policy->net.listen.n;
+}
+
+static bool within_limit(const struct policy *policy, struct value value)
+{
+    size_t rules = policy->rules.n + net_rules(policy) + policy->env.pass.n + policy->env.drop.n +
+                   policy->env.set.n + policy->waivers.n;
+    return rules <= POLICY_MAX_RULES ||
+           reject(value,
+                  "more than the limit of %d rules in all layers together; name a folder or a "
+                  "domain instead of its members",
+                  POLICY_MAX_RULES);
+}
+
+static bool only_keys(struct value object, const char *const *names, size_t count)
+{
+    size_t index;
+    EACH_CHILD (item, object)
+        if (!value_lookup(item, "key", item.json->string, names, count, &index))
+            return false;
+    return true;
+}
+
+static bool read_name(struct value value, const char *what, const char *const *names, size_t count,
+                      size_t *index)
+{
+    const char *word;
+    return value_text(value, &word) && value_lookup(value, what, word, names, count, index);
+}
+
+static bool read_note(struct policy *policy, const struct key *key, struct value value)
+{
+    (void)policy, (void)key;
+    return value_is(value, cJSON_String, "a string");
+}
+
+static bool read_flag(struct policy *policy, const struct key *key, struct value value)
+{
+    return value_flag(value, field(policy, key));
+}
+
+static bool read_choice(struct policy *policy, const struct key *key, struct value value)
+{
+    size_t count = 0, index;
+    while (key->choices[count])
+        count++;
+    if (!read_name(value, "value", key->choices, count, &index))
+        return false;
+    *(unsigned *)field(policy, key) = (unsigned)index;
+    return true;
+}
+
+static bool read_path_object(struct value object, struct path_rule *rule)
+{
+    static const char *const names[] = {"path", "literal", "glob", "optional"};
+    if (!only_keys(object, names, COUNT(names)))
+        return false;
+    int found = 0;
+    for (enum match match = 0; match < COUNT(match_names); match++)
+        if (cJSON_GetObjectItemCaseSensitive(object.json, match_names[match])) {
+            rule->match = match;
+            found++;
+        }
+    if (found != 1)
+        return reject(object, "write exactly one of \"path\", \"literal\" and \"glob\"");
+    if (rule->match == MATCH_GLOB && rule->kind != RULE_PROTECT && rule->kind != RULE_HIDE)
+        return reject(object, "a glob is valid only in fs.protect and fs.hide; name a path");
+    struct value optional = value_member(object, "optional");
+    return (!optional.json || value_flag(optional, &rule->optional)) &&
+           value_path(value_member(object, match_names[rule->match]), &rule->path);
+}
+
+static bool read_path(struct policy *policy, const struct key *key, struct value value)
+{
+    struct path_rule rule = {.kind = (enum rule_kind)key->field, .origin = value.origin};
+    if (!value_is(value, cJSON_String | cJSON_Object, "a path, or {\"path\": PATH}") ||
+        !(cJSON_IsObject(value.json) ? read_path_object(value, &rule)
+                                     : value_path(value, &rule.path)))
+        return false;
+    PUSH(value.cx, policy->rules, rule);
+    return true;
+}
+
+static bool read_net(struct policy *policy, const struct key *key, struct value value)
+{
+    if (!value_is(value, cJSON_String | cJSON_Object,
+                  "\"none\", \"loopback\", \"all\" or {\"allow\": [HOST...]}"))
+        return false;
+    if (cJSON_IsString(value.json)) {
+        memset(&policy->net, 0, sizeof policy->net);
+        return read_choice(policy, key, value);
+    }
+    size_t before = net_rules(policy);
+    policy->net.mode = NET_LISTED;
+    if (!read_section(policy, key, value))
+        return false;
+    struct value allow = value_member(value, "allow");
+    if (allow.json && !allow.json->child)
+        return reject(allow, "the list is empty; name a host, or set \"net\" to \"none\"");
+    return net_rules(policy) > before || value_member(value, "upstream").json ||
+           reject(value, "the object is empty; list \"allow\", \"host_ports\" or \"listen\", or "
+                         "set \"net\" to \"none\"");
+}
+
+static bool read_host(struct policy *policy, const struct key *key, struct value value)
+{
+    (void)key;
+    const char *text;
+    struct host_entry entry;
+    if (!value_text(value, &text))
+        return false;
+    if (!host_entry_parse(value.cx, text, &entry)) {
+        /* User info or a query may hold a password. */
+        const char *shown = strpbrk(text, "@?") ? "" : format(value.cx, "\"%.200s\": ", text);
+        return reject(value, "%s%s", shown, value.cx->error.message);
+    }
+    PUSH(value.cx, policy->net.allow, entry);
+    return true;
+}
+
+static bool read_port(struct policy *policy, const struct key *key, struct value value)
+{
+    ports *list = field(policy, key);
+    uint64_t port;
+    if (!value_integer(value, 1, UINT16_MAX, &port))
+        return false;
+    PUSH(value.cx, *list, (uint16_t)port);
+    return true;
+}
+
+/* NULL unless the URL is http://[user:password@]host[:port][/]. */
+static const char *clean_upstream(struct ctx *cx, const char *url)
+{
+    static const char scheme[] = "http://";
+    if (strncasecmp(url, scheme, strlen(scheme)) != 0)
+        return NULL;
+    url += strlen(scheme);
+    size_t length = strcspn(url, "/?#");
+    if (url[length] && !streq(url + length, "/"))
+        return NULL;
+    const char *authority = substring(cx, url, length), *at = strrchr(authority, '@');
+    const char *host = at ? at + 1 : authority;
+    for (const char *user = authority; user < host; user++)
+        if (!isgraph((unsigned char)*user))
+            return NULL;
+    struct host_entry proxy;
+    if (!host_parse(cx, host, &proxy))
+        return NULL;
+    return format(cx, "%s%.*s%s", scheme, (int)(host - authority), authority, proxy.text);
+}
+
+static bool read_upstream(struct policy *policy, const struct key *key, struct value value)
+{
+    (void)key;
+    const char *url;
+    if (!value_text(value, &url))
+        return false;
+    policy->net.upstream = clean_upstream(value.cx, url);
+    policy->net.upstream_origin = value.origin;
+    return policy->net.upstream ||
+           reject(value, "not a proxy's URL; write http://[user:password@]host[:port], with "
+                         "special characters in the password as %%XX");
+}
+
+static bool check_variable(struct value value, const char *name)
+{
+    return (*name && !strchr(name, '=')) ||
+           reject(value, "a variable's name cannot be empty or hold \"=\"; give a value in "
+                         "env.set, as {\"NAME\": \"VALUE\"}");
+}
+
+static bool read_variable_name(struct policy *policy, const struct key *key, struct value value)
+{
+    strings *list = field(policy, key);
+    const char *name;
+    if (!value_text(value, &name) || !check_variable(value, name))
+        return false;
+    const char *star = strchr(name, '*');
+    if (star && (star == name || star[1]))
+        return reject(value, "a star can only end a longer name, as in \"LC_*\"; env.inherit says "
+                             "whether all other variables pass");
+    PUSH(value.cx, *list, name);
+    return true;
+}
+
+static bool check_slots(struct value value, const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (after(at, "${") && (at == text || at[-1] != '$') && !slot_length(at))
+            return reject(value, "\"${\" starts no slot here; write ${name} with letters, digits, "
+                                 "_ and -, or \"$${\" for a literal \"${\"");
+    return true;
+}
+
+static int variable_order(const void *a, const void *b)
+{
+    return strcmp(((const struct variable *)a)->name, ((const struct variable *)b)->name);
+}
+
+static bool read_variables(struct policy *policy, const struct key *key, struct value value)
+{
+    (void)key;
+    variables *set = &policy->env.set;
+    if (!value_is(value, cJSON_Object, "an object, as {\"NAME\": \"VALUE\"}"))
+        return false;
+    EACH_CHILD (item, value) {
+        struct variable variable = {.name = format(value.cx, "%s", item.json->string)};
+        /* The JSON path of "NAME=VALUE" would show the value. */
+        if (!check_variable(value, variable.name) || !value_text(item, &variable.value) ||
+            !check_slots(item, variable.value))
+            return false;
+        PUSH(value.cx, *set, variable);
+    }
+    /* The sort is stable, so the last of each name is the one written last. */
+    if (set->n > 1 && mergesort(set->at, set->n, sizeof *set->at, variable_order) != 0)
+        return fail_errno(value.cx, "cannot sort env.set");
+    size_t kept = 0;
+    for (size_t i = 0; i < set->n; i++)
+        if (i + 1 == set->n || !streq(set->at[i].name, set->at[i + 1].name))
+            set->at[kept++] = set->at[i];
+    set->n = kept;
+    return within_limit(policy, value);
+}
+
+static bool read_limits(struct policy *policy, const struct key *key, struct value value)
+{
+    (void)key;
+    if (!value_is(value, cJSON_Object, "an object, as {\"cpu_seconds\": 600}"))
+        return false;
+    EACH_CHILD (item, value) {
+        size_t limit;
+        if (!value_lookup(item, "key", item.json->string, limit_names, LIMITS, &limit) ||
+            !value_integer(item, 0, MAX_LIMIT, &policy->limits[limit].value))
+            return false;
+        policy->limits[limit].set = true;
+    }
+    return true;
+}
+
+static bool read_waiver(struct policy *policy, const struct key *key, struct value value)
+{
+    (void)key;
+    static const char *const members[] = {"class", "path"};
+    const char *names[CLASSES];
+    for (size_t i = 0; i < CLASSES; i++)
+        names[i] = class_info[i].name;
+    bool object = cJSON_IsObject(value.json);
+    size_t class;
+    if (!value_is(value, cJSON_String | cJSON_Object, "a class, or {\"class\": C, \"path\": P}") ||
+        (object && !only_keys(value, members, COUNT(members))) ||
+        !read_name(object ? value_member(value, "class") : value, "class", names, CLASSES, &class))
+        return false;
+    struct waiver waiver = {.class = (enum deny_class) class, .origin = value.origin};
+    struct value path = value_member(value, "path");
+    if (path.json && !class_info[class].by_path)
+        return reject(path, "%s can only be waived whole; remove the path", names[class]);
+    if (path.json && !value_path(path, &waiver.path))
+        return false;
+    PUSH(value.cx, policy->waivers, waiver);
+    return true;
+}
+
+static bool read_accept(struct policy *policy, const struct key *key, struct value value)
+{
+    (void)key;
+    size_t index;
+    if (!read_name(value, "name", accept_names, ACCEPTS, &index))
+        return false;
+    policy->accept[index] = true;
+    return true;
+}
+
+static const struct {
+    reader *read;
+    bool list; /* whether `read` takes each item of a list */
+} readers[KEY_TYPES] = {
+    [KEY_NOTE] = {read_note, false},
+    [KEY_SECTION] = {read_section, false},
+    [KEY_FLAG] = {read_flag, false},
+    [KEY_CHOICE] = {read_choice, false},
+    [KEY_PATHS] = {read_path, true},
+    [KEY_NET] = {read_net, false},
+    [KEY_HOSTS] = {read_host, true},
+    [KEY_PORTS] = {read_port, true},
+    [KEY_UPSTREAM] = {read_upstream, false},
+    [KEY_NAMES] = {read_variable_name, true},
+    [KEY_VARIABLES] = {read_variables, false},
+    [KEY_LIMITS] = {read_limits, false},
+    [KEY_WAIVERS] = {read_waiver, true},
+    [KEY_ACCEPTS] = {read_accept, true},
+};
+
+static bool read_key(struct policy *policy, const struct key *key, struct value value)
+{
+    reader *read = readers[key->type].read;
+    if (!readers[key->type].list)
+        return !read || read(policy, key, value);
+    if (!value_is(value, cJSON_Array, "a list in square brackets"))
+        return false;
+    EACH_CHILD (item, value)
+        if (!read(policy, key, item) || !within_limit(policy, item))
+            return false;
+    return true;
+}
+
+static const struct key *find_key(const char *section, struct value value)
+{
+    const char *name = value.json->string;
+    const struct key *elsewhere = NULL;
+    for (const struct key *key = policy_keys; key->name; key++) {
+        if (streq(key->name, name) && streq(key->section, section))
+            return key;
+        if (streq(key->name, name) && !elsewhere)
+            elsewhere = key;
+    }
+    if (elsewhere) {
+        value_error(value, format(value.cx, "unknown key here; move it %s%s",
+                                  *elsewhere->section ? "into " : "to the top level",
+                                  elsewhere->section));
+        return NULL;
+    }
+    strings names = {0};
+    size_t index;
+    for (const struct key *key = policy_keys; key->name; key++)
+        if (streq(key->section, section))
+            PUSH(value.cx, names, key->name);
+    (void)value_lookup(value, "key", name, names.at, names.n, &index);
+    return NULL;
+}
+
+static bool read_section(struct policy *policy, const struct key *section, struct value value)
+{
+    if (!value_is(value, cJSON_Object, "an object in braces"))
+        return false;
+    EACH_CHILD (item, value) {
+        const struct key *key = find_key(section->name, item);
+        if (!key || !read_key(policy, key, item))
+            return false;
+    }
+    return true;
+}
+
+static bool read_extends(struct policy *policy, struct value value)
+{
+    const char *name;
+    return !value.json || (value_text(value, &name) && (policy_add_preset(value.cx, policy, name) ||
+                                                        reject(value, "%s", value.cx->error.message)));
+}
+
+bool policy_add_json(struct ctx *cx, struct policy *policy, const char *layer,
+                     const cJSON *document)
+{
+    struct value top = {.cx = cx, .json = document, .origin = {format(cx, "%s", layer), ""}};
+    if (!value_is(top, cJSON_Object, "an object, as {\"version\": 1, ...}"))
+        return false;
+    /* Another version may have other keys, but a missing one may only be misspelt. */
+    struct value version = value_member(top, "version");
+    if (version.json && cJSON_GetNumberValue(version.json) != 1)
+        return reject(version, "this program reads only version 1; write \"version\": 1");
+    return read_extends(policy, value_member(top, "extends")) &&
+           read_section(policy, &(struct key){.name = ""}, top) &&
+           value_is(version, cJSON_Number, "\"version\": 1");
+}
+
+bool policy_add_text(struct ctx *cx, struct policy *policy, const char *layer, const char *bytes,
+                     size_t length)
+{
+    if (length > POLICY_MAX_BYTES)
+        return fail(cx, "bad-policy",
+                    "%s: larger than the limit of 1 MiB; name folders instead of their files",
+                    layer);
+    const cJSON *document = json_parse(cx, "bad-policy", layer, bytes, length);
+    return document && policy_add_json(cx, policy, layer, document);
+}

@@ -1,0 +1,41 @@
+/* Finds an embedded preset by NAME or NAME@V. */
+#include "base/text.h"
+#include "policy/policy.h"
+
+static const char *full_name(struct ctx *cx, const struct preset *preset)
+{
+    return format(cx, "%s@%d", preset->name, preset->version);
+}
+
+static const struct preset *find(struct ctx *cx, const char *name)
+{
+    const struct preset *newest = NULL;
+    for (const struct preset *preset = presets; preset->name; preset++) {
+        if (!after(name, preset->name))
+            continue;
+        if (streq(name, full_name(cx, preset)))
+            return preset;
+        if (streq(name, preset->name) && (!newest || preset->version > newest->version))
+            newest = preset;
+    }
+    return newest;
+}
+
+bool policy_add_preset(struct ctx *cx, struct policy *policy, const char *name)
+{
+    const struct preset *preset = find(cx, name);
+    if (!preset) {
+        const char *all = "";
+        for (preset = presets; preset->name; preset++)
+            all = format(cx, "%s%s%s", all, *all ? ", " : "", full_name(cx, preset));
+        return fail(cx, "bad-policy",
+                    "unknown preset \"%.200s\"; use one of these, with or without its @version: %s",
+                    name, all);
+    }
+    if (!policy_add_text(cx, policy, format(cx, "preset %s", full_name(cx, preset)), preset->text,
+                         strlen(preset->text)))
+        return false;
+    policy->preset = preset->name;
+    policy->preset_version = preset->version;
+    return true;
+}

@@ -1,0 +1,38 @@
+/* Inside lib/policy: the table of keys that both reading and the canonical form follow, and the
+ * syntax of slots. */
+#pragma once
+
+#include "policy/policy.h"
+
+enum key_type {
+    KEY_HEADER, /* read before the others */
+    KEY_NOTE,
+    KEY_SECTION,
+    KEY_FLAG,
+    KEY_CHOICE,
+    KEY_PATHS,
+    KEY_NET,
+    KEY_HOSTS,
+    KEY_PORTS,
+    KEY_UPSTREAM,
+    KEY_NAMES,
+    KEY_VARIABLES,
+    KEY_LIMITS,
+    KEY_WAIVERS,
+    KEY_ACCEPTS,
+    KEY_TYPES
+};
+
+struct key {
+    const char *section; /* "" at the top */
+    const char *name;
+    enum key_type type;
+    size_t field;               /* an offset in struct policy; for KEY_PATHS, the rule_kind */
+    const char *const *choices; /* in the order of the field's enum, then NULL */
+};
+extern const struct key policy_keys[]; /* ends with a NULL name */
+
+extern const char *const match_names[MATCH_GLOB + 1];
+
+/* The length of the "${name}" that `text` starts with, or 0. */
+size_t slot_length(const char *text);

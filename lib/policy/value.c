@@ -1,0 +1,146 @@
+#include "policy/value.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/schema.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+static struct value named(struct value parent, const cJSON *json, const char *name)
+{
+    const char *above = parent.origin.key;
+    parent.origin.key = format(parent.cx, "%s%s%.200s", above, *above ? "." : "", name);
+    parent.json = json;
+    return parent;
+}
+
+struct value value_member(struct value object, const char *name)
+{
+    return named(object, cJSON_GetObjectItemCaseSensitive(object.json, name), name);
+}
+
+struct value value_child(struct value parent, const cJSON *json, size_t index)
+{
+    parent.index = index;
+    if (json && cJSON_IsObject(parent.json))
+        return named(parent, json, json->string);
+    if (json)
+        parent.origin.key = format(parent.cx, "%s[%zu]", parent.origin.key, index);
+    parent.json = json;
+    return parent;
+}
+
+void value_error(struct value value, const char *why)
+{
+    set_error(value.cx, "bad-policy", "%s: %s%s%s", value.origin.layer, value.origin.key,
+              *value.origin.key ? ": " : "", why);
+}
+
+bool value_is(struct value value, int type, const char *wanted)
+{
+    static const struct {
+        int type;
+        const char *words;
+    } types[] = {{cJSON_False, "false"},     {cJSON_True, "true"},       {cJSON_NULL, "null"},
+                 {cJSON_Number, "a number"}, {cJSON_String, "a string"}, {cJSON_Array, "a list"},
+                 {cJSON_Object, "an object"}};
+    if (value.json && value.json->type & type)
+        return true;
+    EACH_OF (found, types)
+        if (value.json && value.json->type & found->type)
+            return reject(value, "found %s; write %s", found->words, wanted);
+    return reject(value, "missing; write %s", wanted);
+}
+
+bool value_text(struct value value, const char **text)
+{
+    if (!value_is(value, cJSON_String, "a string in double quotes"))
+        return false;
+    *text = substring(value.cx, value.json->valuestring, strlen(value.json->valuestring));
+    return true;
+}
+
+bool value_flag(struct value value, bool *flag)
+{
+    if (!value_is(value, cJSON_True | cJSON_False, "true or false, without quotes"))
+        return false;
+    *flag = cJSON_IsTrue(value.json);
+    return true;
+}
+
+bool value_integer(struct value value, uint64_t least, uint64_t most, uint64_t *number)
+{
+    if (!value_is(value, cJSON_Number, "a whole number, without quotes or a unit"))
+        return false;
+    double found = value.json->valuedouble;
+    if (!(found >= (double)least && found <= (double)most) || found != (double)(uint64_t)found)
+        return reject(value, "write a whole number from %" PRIu64 " to %" PRIu64, least, most);
+    *number = (uint64_t)found;
+    return true;
+}
+
+/* Whether `edits` insertions, removals, changes or swaps turn `a` into `b`, letter case aside. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as `edits` */
+static bool near(const char *a, const char *b, int edits)
+{
+    for (; *a && tolower((unsigned char)*a) == *b; a++)
+        b++;
+    if (!*a && !*b)
+        return true;
+    if (!edits--)
+        return false;
+    return (*a && near(a + 1, b, edits)) || (*b && near(a, b + 1, edits)) ||
+           (*a && *b && near(a + 1, b + 1, edits)) ||
+           (*a && *b && a[0] == b[1] && a[1] == b[0] && near(a + 2, b + 2, edits));
+}
+
+static const char *suggestion(struct ctx *cx, const char *word, const char *const *names,
+                              size_t count)
+{
+    for (int edits = 0; edits <= (strlen(word) > 4 ? 2 : 1); edits++)
+        for (size_t i = 0; i < count; i++)
+            if (near(word, names[i], edits))
+                return format(cx, " (did you mean \"%s\"?)", names[i]);
+    return "";
+}
+
+bool value_lookup(struct value value, const char *what, const char *word, const char *const *names,
+                  size_t count, size_t *index)
+{
+    for (*index = 0; *index < count; ++*index)
+        if (streq(word, names[*index]))
+            return true;
+    const char *all = "";
+    for (size_t i = 0; i < count; i++)
+        all = format(value.cx, "%s%s%s", all, i ? ", " : "", names[i]);
+    /* A misplaced proxy URL may hold a password. */
+    return reject(value, "unknown %s \"%.200s\"%s; use one of: %s", what,
+                  strchr(word, ':') ? "..." : word, suggestion(value.cx, word, names, count), all);
+}
+
+bool value_path(struct value value, const char **path)
+{
+    const char *text;
+    if (!value_text(value, &text))
+        return false;
+    size_t first = strcspn(text, "/");
+    if (!*text)
+        return reject(value, "the path is empty; write \".\" for the workspace");
+    if (*text == '~' && first > 1)
+        return reject(value,
+                      "\"%.200s\": ~user is not expanded; write an absolute path, \"~/...\" for "
+                      "your home, or \"./~...\" for a name in the workspace",
+                      text);
+    if (*text == '$' && (isalpha((unsigned char)text[1]) || text[1] == '_'))
+        return reject(value,
+                      "\"%.200s\" is ambiguous, as variables are not expanded; write \"~/...\" for "
+                      "your home, \"${slot}/...\" for a slot, or \"./$...\" for a name in the "
+                      "workspace",
+                      text);
+    bool rooted = *text == '~' || slot_length(text) == first;
+    if (!rooted && after(text, "${") && strchr(text, '}') == text + first - 1)
+        return reject(value, "\"%.200s\": write a slot's name with letters, digits, _ and -", text);
+    *path = path_clean(value.cx, rooted ? text : path_join(value.cx, "${workspace}", text));
+    return true;
+}
