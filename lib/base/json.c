@@ -30,6 +30,8 @@ static const struct {
     {"\xe2\x80\x9e", "a smart quote; JSON needs straight double quotes (\")"},
     {"\xc2\xa0", "a no-break space; replace it with a plain space"},
     {BOM, "a byte order mark after the start; remove it"},
+    {"NaN", "JSON has no NaN; write a number, or leave the key out"},
+    {"Infinity", "JSON has no Infinity; write a number, or leave the key out"},
     {"```", "a Markdown code fence; remove it"},
 };
 
@@ -170,7 +172,6 @@ static const char *repeated_key(struct ctx *cx, const cJSON *object)
 }
 
 /* The path from `node` to a key that occurs twice, or NULL. */
-/* NOLINTNEXTLINE(misc-no-recursion): the depth was checked */
 static const char *find_duplicate(struct ctx *cx, const cJSON *node)
 {
     const char *found = cJSON_IsObject(node) && node->child ? repeated_key(cx, node) : NULL;

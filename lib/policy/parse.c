@@ -37,17 +37,10 @@ static bool within_limit(const struct policy *policy, struct value value)
 static bool only_keys(struct value object, const char *const *names, size_t count)
 {
     size_t index;
-    EACH_CHILD (item, object)
+    for (struct value item = value_first(object); item.json; item = value_next(object, item))
         if (!value_lookup(item, "key", item.json->string, names, count, &index))
             return false;
     return true;
-}
-
-static bool read_name(struct value value, const char *what, const char *const *names, size_t count,
-                      size_t *index)
-{
-    const char *word;
-    return value_text(value, &word) && value_lookup(value, what, word, names, count, index);
 }
 
 static bool read_note(struct policy *policy, const struct key *key, struct value value)
@@ -66,7 +59,7 @@ static bool read_choice(struct policy *policy, const struct key *key, struct val
     size_t count = 0, index;
     while (key->choices[count])
         count++;
-    if (!read_name(value, "value", key->choices, count, &index))
+    if (!value_name(value, "value", key->choices, count, &index))
         return false;
     *(unsigned *)field(policy, key) = (unsigned)index;
     return true;
@@ -225,7 +218,7 @@ static bool read_variables(struct policy *policy, const struct key *key, struct 
     variables *set = &policy->env.set;
     if (!value_is(value, cJSON_Object, "an object, as {\"NAME\": \"VALUE\"}"))
         return false;
-    EACH_CHILD (item, value) {
+    for (struct value item = value_first(value); item.json; item = value_next(value, item)) {
         struct variable variable = {.name = format(value.cx, "%s", item.json->string)};
         /* The JSON path of "NAME=VALUE" would show the value. */
         if (!check_variable(value, variable.name) || !value_text(item, &variable.value) ||
@@ -249,7 +242,7 @@ static bool read_limits(struct policy *policy, const struct key *key, struct val
     (void)key;
     if (!value_is(value, cJSON_Object, "an object, as {\"cpu_seconds\": 600}"))
         return false;
-    EACH_CHILD (item, value) {
+    for (struct value item = value_first(value); item.json; item = value_next(value, item)) {
         size_t limit;
         if (!value_lookup(item, "key", item.json->string, limit_names, LIMITS, &limit) ||
             !value_integer(item, 0, MAX_LIMIT, &policy->limits[limit].value))
@@ -267,15 +260,15 @@ static bool read_waiver(struct policy *policy, const struct key *key, struct val
     for (size_t i = 0; i < CLASSES; i++)
         names[i] = class_info[i].name;
     bool object = cJSON_IsObject(value.json);
-    size_t class;
+    size_t index;
     if (!value_is(value, cJSON_String | cJSON_Object, "a class, or {\"class\": C, \"path\": P}") ||
         (object && !only_keys(value, members, COUNT(members))) ||
-        !read_name(object ? value_member(value, "class") : value, "class", names, CLASSES, &class))
+        !value_name(object ? value_member(value, "class") : value, "class", names, CLASSES, &index))
         return false;
-    struct waiver waiver = {.class = (enum deny_class) class, .origin = value.origin};
+    struct waiver waiver = {.class = (enum deny_class)index, .origin = value.origin};
     struct value path = value_member(value, "path");
-    if (path.json && !class_info[class].by_path)
-        return reject(path, "%s can only be waived whole; remove the path", names[class]);
+    if (path.json && !class_info[index].by_path)
+        return reject(path, "%s can only be waived whole; remove the path", names[index]);
     if (path.json && !value_path(path, &waiver.path))
         return false;
     PUSH(value.cx, policy->waivers, waiver);
@@ -286,7 +279,7 @@ static bool read_accept(struct policy *policy, const struct key *key, struct val
 {
     (void)key;
     size_t index;
-    if (!read_name(value, "name", accept_names, ACCEPTS, &index))
+    if (!value_name(value, "name", accept_names, ACCEPTS, &index))
         return false;
     policy->accept[index] = true;
     return true;
@@ -296,20 +289,13 @@ static const struct {
     reader *read;
     bool list; /* whether `read` takes each item of a list */
 } readers[KEY_TYPES] = {
-    [KEY_NOTE] = {read_note, false},
-    [KEY_SECTION] = {read_section, false},
-    [KEY_FLAG] = {read_flag, false},
-    [KEY_CHOICE] = {read_choice, false},
-    [KEY_PATHS] = {read_path, true},
-    [KEY_NET] = {read_net, false},
-    [KEY_HOSTS] = {read_host, true},
-    [KEY_PORTS] = {read_port, true},
-    [KEY_UPSTREAM] = {read_upstream, false},
-    [KEY_NAMES] = {read_variable_name, true},
-    [KEY_VARIABLES] = {read_variables, false},
-    [KEY_LIMITS] = {read_limits, false},
-    [KEY_WAIVERS] = {read_waiver, true},
-    [KEY_ACCEPTS] = {read_accept, true},
+    [KEY_NOTE] = {read_note, false},           [KEY_SECTION] = {read_section, false},
+    [KEY_FLAG] = {read_flag, false},           [KEY_CHOICE] = {read_choice, false},
+    [KEY_PATHS] = {read_path, true},           [KEY_NET] = {read_net, false},
+    [KEY_HOSTS] = {read_host, true},           [KEY_PORTS] = {read_port, true},
+    [KEY_UPSTREAM] = {read_upstream, false},   [KEY_NAMES] = {read_variable_name, true},
+    [KEY_VARIABLES] = {read_variables, false}, [KEY_LIMITS] = {read_limits, false},
+    [KEY_WAIVERS] = {read_waiver, true},       [KEY_ACCEPTS] = {read_accept, true},
 };
 
 static bool read_key(struct policy *policy, const struct key *key, struct value value)
@@ -319,7 +305,7 @@ static bool read_key(struct policy *policy, const struct key *key, struct value 
         return !read || read(policy, key, value);
     if (!value_is(value, cJSON_Array, "a list in square brackets"))
         return false;
-    EACH_CHILD (item, value)
+    for (struct value item = value_first(value); item.json; item = value_next(value, item))
         if (!read(policy, key, item) || !within_limit(policy, item))
             return false;
     return true;
@@ -336,9 +322,9 @@ static const struct key *find_key(const char *section, struct value value)
             elsewhere = key;
     }
     if (elsewhere) {
-        value_error(value, format(value.cx, "unknown key here; move it %s%s",
-                                  *elsewhere->section ? "into " : "to the top level",
-                                  elsewhere->section));
+        value_error(value,
+                    format(value.cx, "unknown key here; move it %s%s",
+                           *elsewhere->section ? "into " : "to the top level", elsewhere->section));
         return NULL;
     }
     strings names = {0};
@@ -354,7 +340,7 @@ static bool read_section(struct policy *policy, const struct key *section, struc
 {
     if (!value_is(value, cJSON_Object, "an object in braces"))
         return false;
-    EACH_CHILD (item, value) {
+    for (struct value item = value_first(value); item.json; item = value_next(value, item)) {
         const struct key *key = find_key(section->name, item);
         if (!key || !read_key(policy, key, item))
             return false;
@@ -365,8 +351,9 @@ static bool read_section(struct policy *policy, const struct key *section, struc
 static bool read_extends(struct policy *policy, struct value value)
 {
     const char *name;
-    return !value.json || (value_text(value, &name) && (policy_add_preset(value.cx, policy, name) ||
-                                                        reject(value, "%s", value.cx->error.message)));
+    return !value.json ||
+           (value_text(value, &name) && (policy_add_preset(value.cx, policy, name) ||
+                                         reject(value, "%s", value.cx->error.message)));
 }
 
 bool policy_add_json(struct ctx *cx, struct policy *policy, const char *layer,
@@ -377,7 +364,7 @@ bool policy_add_json(struct ctx *cx, struct policy *policy, const char *layer,
         return false;
     /* Another version may have other keys, but a missing one may only be misspelt. */
     struct value version = value_member(top, "version");
-    if (version.json && cJSON_GetNumberValue(version.json) != 1)
+    if (cJSON_IsNumber(version.json) && version.json->valuedouble != 1)
         return reject(version, "this program reads only version 1; write \"version\": 1");
     return read_extends(policy, value_member(top, "extends")) &&
            read_section(policy, &(struct key){.name = ""}, top) &&

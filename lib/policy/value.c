@@ -20,7 +20,7 @@ struct value value_member(struct value object, const char *name)
     return named(object, cJSON_GetObjectItemCaseSensitive(object.json, name), name);
 }
 
-struct value value_child(struct value parent, const cJSON *json, size_t index)
+static struct value child_of(struct value parent, const cJSON *json, size_t index)
 {
     parent.index = index;
     if (json && cJSON_IsObject(parent.json))
@@ -29,6 +29,16 @@ struct value value_child(struct value parent, const cJSON *json, size_t index)
         parent.origin.key = format(parent.cx, "%s[%zu]", parent.origin.key, index);
     parent.json = json;
     return parent;
+}
+
+struct value value_first(struct value parent)
+{
+    return child_of(parent, parent.json->child, 0);
+}
+
+struct value value_next(struct value parent, struct value child)
+{
+    return child_of(parent, child.json->next, child.index + 1);
 }
 
 void value_error(struct value value, const char *why)
@@ -81,7 +91,6 @@ bool value_integer(struct value value, uint64_t least, uint64_t most, uint64_t *
 }
 
 /* Whether `edits` insertions, removals, changes or swaps turn `a` into `b`, letter case aside. */
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as `edits` */
 static bool near(const char *a, const char *b, int edits)
 {
     for (; *a && tolower((unsigned char)*a) == *b; a++)
@@ -105,18 +114,31 @@ static const char *suggestion(struct ctx *cx, const char *word, const char *cons
     return "";
 }
 
+static const char *one_of(struct ctx *cx, const char *const *names, size_t count)
+{
+    const char *all = "one of:";
+    for (size_t i = 0; i < count; i++)
+        all = format(cx, "%s%s %s", all, i ? "," : "", names[i]);
+    return all;
+}
+
 bool value_lookup(struct value value, const char *what, const char *word, const char *const *names,
                   size_t count, size_t *index)
 {
     for (*index = 0; *index < count; ++*index)
         if (streq(word, names[*index]))
             return true;
-    const char *all = "";
-    for (size_t i = 0; i < count; i++)
-        all = format(value.cx, "%s%s%s", all, i ? ", " : "", names[i]);
     /* A misplaced proxy URL may hold a password. */
-    return reject(value, "unknown %s \"%.200s\"%s; use one of: %s", what,
-                  strchr(word, ':') ? "..." : word, suggestion(value.cx, word, names, count), all);
+    return reject(value, "unknown %s \"%.200s\"%s; use %s", what, strchr(word, ':') ? "..." : word,
+                  suggestion(value.cx, word, names, count), one_of(value.cx, names, count));
+}
+
+bool value_name(struct value value, const char *what, const char *const *names, size_t count,
+                size_t *index)
+{
+    if (cJSON_IsString(value.json))
+        return value_lookup(value, what, value.json->valuestring, names, count, index);
+    return value_is(value, cJSON_String, one_of(value.cx, names, count));
 }
 
 bool value_path(struct value value, const char **path)

@@ -12,10 +12,8 @@ struct value {
 };
 
 struct value value_member(struct value object, const char *name);
-struct value value_child(struct value parent, const cJSON *json, size_t index);
-#define EACH_CHILD(item, parent)                                                                   \
-    for (struct value item = value_child(parent, (parent).json->child, 0); (item).json;            \
-         (item) = value_child(parent, (item).json->next, (item).index + 1))
+struct value value_first(struct value parent);
+struct value value_next(struct value parent, struct value child);
 
 /* `reject` records an error about the value and yields false. */
 void value_error(struct value value, const char *why);
@@ -31,6 +29,10 @@ bool value_integer(struct value value, uint64_t least, uint64_t most, uint64_t *
  * them all. */
 bool value_lookup(struct value value, const char *what, const char *word, const char *const *names,
                   size_t count, size_t *index);
+
+/* The same for a value that must be one of `names`. */
+bool value_name(struct value value, const char *what, const char *const *names, size_t count,
+                size_t *index);
 
 /* A path in the form of struct path_rule. */
 bool value_path(struct value value, const char **path);
