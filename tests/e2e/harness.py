@@ -12,13 +12,16 @@ CAGE_TEST_SCRATCH  where scratch folders go (default: /var/tmp)
 import contextlib
 import ctypes
 import errno
+import fcntl
 import json
 import os
 import re
 import select
 import shutil
+import struct
 import subprocess
 import tempfile
+import termios
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -230,6 +233,10 @@ class Terminal:
 
     def type(self, keys):
         os.write(self.master, keys.encode())
+
+    def resize(self, rows, columns):
+        size = struct.pack("4H", rows, columns, 0, 0)
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, size)
 
     def expect(self, pattern, seconds=20):
         while not (match := re.search(pattern, self.unread)):
