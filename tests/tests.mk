@@ -15,12 +15,14 @@ pytest = $(SUITE_ENV) $(PYTHON) -m pytest -q --junitxml=$(REPORTS)/$(1).xml test
 
 test: test-unit test-e2e
 
+# Nothing refers to the sections in which Criterion finds its tests.
 $(B)/unit-tests: $(call objects,tests/unit/*.c) $(B)/libcage.a
-	$(LINK) -o $@ $^ $(LIBS) $$($(PKG_CONFIG) --libs criterion)
+	$(LINK) -Wl,--no-gc-sections -o $@ $^ $(LIBS) $$($(PKG_CONFIG) --libs criterion)
 
 test-unit: $(B)/unit-tests
 	@mkdir -p $(REPORTS)
 	$< --xml=$(REPORTS)/unit.xml
+	@grep -q '<testcase' $(REPORTS)/unit.xml || { echo 'No unit test ran.' >&2; exit 1; }
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

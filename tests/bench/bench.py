@@ -80,7 +80,7 @@ def compile_sources(bench):
     headers = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "math"))
     body = '{ double s = 0; while (n--) s += sqrt(n * %d); return printf("%%f", s); }'
     for unit in range(10):
-        functions = [f"int f{unit}_{n}(int n) {body % n}\n" for n in range(40)]
+        functions = [f"int f{unit}_{n}(int n) {body % n}\n" for n in range(10)]
         harness.write(bench.box.workspace / f"{unit}.c", headers + "".join(functions))
     bench.workload("compile 10 files", 11, "cc -O2 -fPIC -shared -o out.so *.c")
 

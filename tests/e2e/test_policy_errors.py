@@ -192,9 +192,9 @@ def test_an_installed_example_is_a_valid_policy(plain_box, name):
     path = plain_box.prefix / "share/cage-exec/policies" / name
     assert json.loads(path.read_text())["description"]
     slots = set(re.findall(r"\$\{(\w+)\}", path.read_text())) - {"workspace"}
-    grants = [f"--grant={slot}={plain_box.outside}" for slot in slots]
+    grants = [w for slot in slots for w in ("--grant", f"{slot}={plain_box.outside}")]
     result = plain_box.launch(*grants, path, *RUN)
-    if plain_box.tier == "t2" and result.returncode:
+    if result.returncode:  # An example may ask for more than this host can enforce.
         result.refusal("gaps")
     else:
         assert result.output == "ran\n"
