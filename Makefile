@@ -63,7 +63,7 @@ $(B)/gen/presets.c: tools/embed-presets.sh $(wildcard presets/*.json)
 	@mkdir -p $(@D)
 	$^ >$@
 
-$(B)/gen/compile-filters: $(wildcard tools/filters/*.[ch]) lib/plan/calls.h lib/linux/filter.h \
+$(B)/gen/compile-filters: $(wildcard tools/filters/*.[ch]) lib/plan/calls.h lib/linux/filters.h \
 		| prerequisites
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) $(LANGUAGE) -Ilib $(WARNINGS) -o $@ $(filter %.c,$^) \

@@ -42,7 +42,8 @@ static inline bool failure(void)
     return false;
 }
 
-/* Both record an error and yield false. fail_errno has the code "system" and appends errno's text. */
+/* Both record an error and yield false. fail_errno has the code "system" and appends errno's text.
+ */
 #define fail(cx, code, ...) (set_error(cx, code, __VA_ARGS__), failure())
 #define fail_errno(cx, ...) (set_system_error(cx, __VA_ARGS__), failure())
 

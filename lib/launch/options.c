@@ -1,0 +1,293 @@
+#include "launch/options.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { LAUNCHERS = CAGE_EXEC | CAGE_EXEC_SESSION, EVERYONE = LAUNCHERS };
+
+struct given {
+    struct ctx *cx;
+    struct options *options;
+    const char *name, *value;
+    void *field; /* of `options`, where the table names one */
+};
+
+static bool bad_value(const struct given *g, const char *wanted)
+{
+    return fail(g->cx, "usage", "--%s needs %s, not \"%s\"", g->name, wanted, g->value);
+}
+
+static bool twice(const struct given *g)
+{
+    return fail(g->cx, "usage", "--%s is given twice; keep one", g->name);
+}
+
+static const char *absolute(const struct given *g, const char *path)
+{
+    return path_clean(g->cx, path_join(g->cx, g->options->cwd, path));
+}
+
+/* No shell expands the arguments in an MCP client's settings, so "~" and slots work here too. */
+static const char *policy_path(const struct given *g, const char *path)
+{
+    return !*path || streq(path, "~") || after(path, "~/") || after(path, "${") ? path
+                                                                                : absolute(g, path);
+}
+
+static bool take_flag(const struct given *g)
+{
+    *(bool *)g->field = true;
+    return true;
+}
+
+static bool take_text(const struct given *g)
+{
+    const char **text = g->field;
+    if (*text)
+        return twice(g);
+    *text = g->value;
+    return *g->value || bad_value(g, "a value");
+}
+
+static bool read_descriptor(const struct given *g, int *fd)
+{
+    long long number;
+    if (!parse_number(g->value, 0, INT_MAX, &number))
+        return bad_value(g, "a descriptor's number");
+    int flags = fcntl((int)number, F_GETFD);
+    if (flags < 0 || flags & FD_CLOEXEC) /* the latter is one of our placeholders */
+        return fail(g->cx, "usage", "--%s %lld: that descriptor is not open; pass it to us",
+                    g->name, number);
+    *fd = (int)number;
+    return true;
+}
+
+static bool take_descriptor(const struct given *g)
+{
+    return *(int *)g->field < 0 ? read_descriptor(g, g->field) : twice(g);
+}
+
+static bool take_kept(const struct given *g)
+{
+    int fd;
+    if (!read_descriptor(g, &fd))
+        return false;
+    PUSH(g->cx, g->options->keep, fd);
+    return true;
+}
+
+/* Splits NAME=VALUE. Without "=", the value is NULL. */
+static struct variable assignment(const struct given *g)
+{
+    size_t length = strcspn(g->value, "=");
+    return (struct variable){substring(g->cx, g->value, length),
+                             g->value[length] ? g->value + length + 1 : NULL};
+}
+
+static bool take_slot(const struct given *g)
+{
+    struct variable slot = assignment(g);
+    if (!*slot.name || !slot.value || !*slot.value)
+        return bad_value(g, "SLOT=PATH");
+    EACH (other, g->options->slots)
+        if (streq(other->name, slot.name))
+            return fail(g->cx, "usage", "--grant binds %s twice; keep one", slot.name);
+    if (!streq(slot.value, "~") && !after(slot.value, "~/"))
+        slot.value = absolute(g, slot.value);
+    PUSH(g->cx, g->options->slots, slot);
+    return true;
+}
+
+static cJSON *member(cJSON *object, const char *key, cJSON *(*make)(cJSON *, const char *))
+{
+    cJSON *found = cJSON_GetObjectItemCaseSensitive(object, key);
+    return found ? found : make(object, key);
+}
+
+static bool append(const struct given *g, const char *section, const char *key, cJSON *item)
+{
+    cJSON *parent = g->options->layer;
+    if (section)
+        parent = member(parent, section, cJSON_AddObjectToObject);
+    return cJSON_AddItemToArray(member(parent, key, cJSON_AddArrayToObject), item) ||
+           fail(g->cx, "system", "out of memory");
+}
+
+static bool take_path_rule(const struct given *g)
+{
+    return append(g, "fs", g->name, cJSON_CreateString(policy_path(g, g->value)));
+}
+
+static bool take_host(const struct given *g)
+{
+    return append(g, "net", "allow", cJSON_CreateString(g->value));
+}
+
+static bool take_accept(const struct given *g)
+{
+    return append(g, NULL, "accept", cJSON_CreateString(g->value));
+}
+
+static bool take_variable(const struct given *g)
+{
+    struct variable variable = assignment(g);
+    if (!variable.value)
+        return append(g, "env", "pass", cJSON_CreateString(variable.name));
+    cJSON *env = member(g->options->layer, "env", cJSON_AddObjectToObject);
+    cJSON *set = member(env, "set", cJSON_AddObjectToObject);
+    cJSON_DeleteItemFromObjectCaseSensitive(set, variable.name);
+    return cJSON_AddStringToObject(set, variable.name, variable.value) ||
+           fail(g->cx, "system", "out of memory");
+}
+
+static bool take_waiver(const struct given *g)
+{
+    struct variable given = assignment(g);
+    cJSON *waiver = cJSON_CreateObject();
+    return append(g, NULL, "waive", waiver) &&
+           ((cJSON_AddStringToObject(waiver, "class", given.name) &&
+             (!given.value ||
+              cJSON_AddStringToObject(waiver, "path", policy_path(g, given.value)))) ||
+            fail(g->cx, "system", "out of memory"));
+}
+
+static bool take_tier(const struct given *g)
+{
+    g->options->needs_t1 = streq(g->value, "t1");
+    g->options->ceiling.no_namespaces = streq(g->value, "t2");
+    return g->options->needs_t1 || g->options->ceiling.no_namespaces || bad_value(g, "t1 or t2");
+}
+
+static bool take_abi(const struct given *g)
+{
+    long long abi;
+    if (!parse_number(g->value, 0, INT_MAX, &abi))
+        return bad_value(g, "an ABI's number");
+    g->options->ceiling.landlock_abi = (int)abi;
+    return true;
+}
+
+#define AT(field) offsetof(struct options, field)
+static const struct option_row {
+    const char *name, *value;
+    unsigned programs;
+    bool (*take)(const struct given *g);
+    size_t field;
+    const char *help;
+} table[] = {
+    {"preset", "NAME[@V]", EVERYONE, take_text, AT(preset), "use a built-in policy"},
+    {"policy-fd", "N", EVERYONE, take_descriptor, AT(policy_fd), "read the policy from N"},
+    {"grant", "SLOT=PATH", EVERYONE, take_slot, 0, "bind ${SLOT}, such as workspace"},
+    {"read", "PATH", EVERYONE, take_path_rule, 0, "also allow reading PATH"},
+    {"write", "PATH", EVERYONE, take_path_rule, 0, "also allow writing PATH"},
+    {"exec", "PATH", EVERYONE, take_path_rule, 0, "also allow running programs in PATH"},
+    {"allow-host", "HOST", EVERYONE, take_host, 0, "also allow connecting to HOST[:PORT]"},
+    {"env", "NAME[=VALUE]", EVERYONE, take_variable, 0, "pass a variable on, or set it"},
+    {"waive", "CLASS[=PATH]", EVERYONE, take_waiver, 0, "lift a hard-deny class"},
+    {"accept", "NAME", EVERYONE, take_accept, 0, "accept less where this host needs it"},
+    {"chdir", "DIR", EVERYONE, take_text, AT(chdir), "start the command in DIR"},
+    {"keep-fd", "N", LAUNCHERS, take_kept, 0, "hand descriptor N to the command"},
+    {"status-fd", "N", LAUNCHERS, take_descriptor, AT(status_fd), "report to N as JSON lines"},
+    {"tier", "t1|t2", EVERYONE, take_tier, 0, "insist on namespaces, or do without"},
+    {"landlock-abi", "N", EVERYONE, take_abi, 0, "use no more of Landlock than ABI N"},
+    {"no-notify", NULL, EVERYONE, take_flag, AT(ceiling.no_listener), "use no seccomp listener"},
+    {"help", NULL, EVERYONE, take_flag, AT(help), "print this text"},
+    {"version", NULL, EVERYONE, take_flag, AT(version), "print the version"},
+};
+
+const char *program_name(enum program program)
+{
+    return program == CAGE_EXEC ? "cage-exec" : "cage-exec-session";
+}
+
+/* Not getopt_long: it takes abbreviations, which every new option would then break. */
+static bool take_option(struct ctx *cx, struct options *options, char ***arguments)
+{
+    const char *word = streq(**arguments, "-h") ? "--help" : **arguments;
+    size_t length = strcspn(word, "=");
+    EACH_OF (row, table) {
+        if (!(row->programs & options->program) ||
+            !streq(substring(cx, word, length), format(cx, "--%s", row->name)))
+            continue;
+        struct given given = {cx, options, row->name, word[length] ? word + length + 1 : NULL,
+                              (char *)options + row->field};
+        if (given.value && !row->value)
+            return fail(cx, "usage", "--%s takes no value", row->name);
+        if (row->value && !given.value) {
+            if (!(*arguments)[1] || streq((*arguments)[1], "--"))
+                return fail(cx, "usage", "--%s needs %s", row->name, row->value);
+            given.value = *++*arguments;
+        }
+        return row->take(&given);
+    }
+    return fail(cx, "usage",
+                "unknown option %.*s; the command goes after \"--\", and %s --help "
+                "lists the options",
+                (int)length, word, program_name(options->program));
+}
+
+bool options_parse(struct ctx *cx, enum program program, char **arguments, struct options *options)
+{
+    *options = (struct options){.program = program, .policy_fd = -1, .status_fd = -1};
+    options->ceiling.landlock_abi = INT_MAX;
+    options->layer = json_object(cx);
+    cJSON_AddNumberToObject(options->layer, "version", 1);
+    char *cwd = getcwd(NULL, 0);
+    options->cwd = cwd ? own(cx, cwd, free) : "/";
+    if (!cwd)
+        set_system_error(cx, "cannot tell the current directory; change to one that exists");
+
+    /* Past the first fault too, so that --status-fd hears of it wherever it stands. */
+    struct error first = cx->error;
+    for (; *arguments && !streq(*arguments, "--"); arguments++) {
+        if (**arguments != '-')
+            PUSH(cx, options->operands, *arguments);
+        else if (!take_option(cx, options, &arguments) && !first.code)
+            first = cx->error;
+    }
+    options->command = *arguments && arguments[1] ? arguments + 1 : NULL;
+    cx->error = first;
+    if (first.code)
+        return false;
+    EACH (fd, options->keep)
+        if (*fd == options->policy_fd || *fd == options->status_fd)
+            return fail(cx, "usage", "--keep-fd %d is also the policy's or the status descriptor",
+                        *fd);
+    return options->status_fd < 0 || options->status_fd != options->policy_fd ||
+           fail(cx, "usage", "--policy-fd and --status-fd need a descriptor each");
+}
+
+bool options_take_policy(struct ctx *cx, struct options *options)
+{
+    if (options->preset && options->policy_fd >= 0)
+        return fail(cx, "usage", "give exactly one of POLICY, --policy-fd and --preset");
+    if (options->preset || options->policy_fd >= 0)
+        return true;
+    if (!options->operands.n)
+        return fail(cx, "usage",
+                    "no policy: give a file, --policy-fd N or --preset NAME, such as "
+                    "--preset agent-workspace");
+    options->policy_file = *options->operands.at++;
+    options->operands.room = --options->operands.n;
+    return true;
+}
+
+void options_print_help(enum program program)
+{
+    EACH_OF (row, table) {
+        if (!(row->programs & program))
+            continue;
+        int width = printf("  --%s %s", row->name, row->value ? row->value : "");
+        printf("%*s%s\n", 28 - width, "", row->help);
+    }
+    printf("\nPresets:");
+    for (const struct preset *preset = presets; preset->name; preset++)
+        printf(" %s", preset->name);
+    printf("\nSee %s(1) and cage-policy(5).\n", program_name(program));
+}

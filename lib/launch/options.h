@@ -1,0 +1,34 @@
+/* The command line that the launchers and cagectl share. Errors are "usage". */
+#pragma once
+
+#include "linux/linux.h"
+
+enum program { CAGE_EXEC = 1, CAGE_EXEC_SESSION = 2 };
+
+struct options {
+    enum program program;
+    bool help, version;
+
+    const char *policy_file, *preset;
+    int policy_fd; /* -1 where a descriptor is not given */
+    variables slots;
+    cJSON *layer; /* what --read and its like add, as a policy document */
+
+    const char *cwd; /* ours, where relative paths start */
+    const char *chdir;
+    descriptors keep;
+    int status_fd;
+    struct ceiling ceiling;
+    bool needs_t1;
+
+    strings operands; /* before "--" */
+    char **command;   /* after it, or NULL */
+};
+
+bool options_parse(struct ctx *cx, enum program program, char **arguments, struct options *options);
+
+/* Settles where the policy comes from: the first operand, unless an option says. */
+bool options_take_policy(struct ctx *cx, struct options *options);
+
+void options_print_help(enum program program);
+const char *program_name(enum program program);

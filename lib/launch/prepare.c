@@ -1,0 +1,133 @@
+#include "launch/prepare.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static const char *const programs[] = {"cage-exec", "cage-exec-session", "cage-run", "cagectl"};
+
+void protect_descriptor(struct ctx *cx, struct facts *facts, int fd)
+{
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || !st.st_nlink)
+        return;
+    const char *path = host_view.read_link(cx, format(cx, "/proc/self/fd/%d", fd));
+    if (path)
+        PUSH(cx, facts->own_files, path);
+}
+
+static void protect_programs(struct ctx *cx, struct facts *facts)
+{
+    const char *self = host_view.read_link(cx, "/proc/self/exe");
+    if (!self)
+        return;
+    PUSH(cx, facts->own_files, self);
+    EACH_OF (name, programs) {
+        const char *sibling = path_join(cx, path_parent(cx, self), *name);
+        if (!streq(sibling, self) && host_view.look(sibling).type != NODE_MISSING)
+            PUSH(cx, facts->own_files, sibling);
+    }
+}
+
+static bool read_policy(struct ctx *cx, struct prepared *p)
+{
+    const struct options *options = p->options;
+    const char *file = options->policy_file;
+    const char *name = file ? file : format(cx, "descriptor %d", options->policy_fd);
+    OWNED int fd = file ? open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY) : options->policy_fd;
+    size_t length = 0;
+    const char *text = fd < 0 ? NULL : fd_read_all(cx, fd, POLICY_MAX_BYTES, &length);
+    if (!text && errno == EFBIG)
+        return fail(cx, "bad-policy", "%s: larger than the limit of 1 MiB; shorten it", name);
+    if (!text)
+        return fail(cx, "bad-policy",
+                    "%s: cannot read the policy: %s; give a JSON file, or "
+                    "--preset NAME",
+                    name, strerror(errno));
+    size_t before = p->facts.own_files.n;
+    protect_descriptor(cx, &p->facts, fd);
+    /* By the name that was given too, or a link on the way could be turned to another policy. */
+    if (file && p->facts.own_files.n > before && !after(file, "/dev/") && !after(file, "/proc/"))
+        p->facts.own_files.at[before] = path_join(cx, options->cwd, file);
+    return policy_add_text(cx, &p->policy, name, text, length);
+}
+
+/* Nobody means to hand over a whole home by standing in it. */
+static bool fit_for_workspace(struct ctx *cx, const struct facts *facts, const char *path)
+{
+    const char *all = plan_real_path(cx, facts->view, "/home");
+    EACH (home, facts->homes)
+        if (path_within(plan_real_path(cx, facts->view, *home), path))
+            return false;
+    return !path_within(all, path) && !streq(path_parent(cx, path), all);
+}
+
+static bool bind_slots(struct ctx *cx, struct prepared *p)
+{
+    const struct facts *facts = &p->facts;
+    const char *cwd = p->options->cwd;
+    struct bindings bindings = {
+        .home = facts->home, .default_workspace = fit_for_workspace(cx, facts, cwd) ? cwd : NULL};
+    EACH (slot, p->options->slots) {
+        if (*slot->value == '~' && !facts->home)
+            return fail(cx, "unbound-slot", "--grant %s: \"~\" has no meaning; set HOME",
+                        slot->name);
+        const char *path =
+            *slot->value == '~' ? format(cx, "%s%s", facts->home, slot->value + 1) : slot->value;
+        PUSH(cx, bindings.slots, {slot->name, path_clean(cx, path)});
+    }
+    return policy_bind(cx, &p->policy, &bindings, &p->bound);
+}
+
+static bool find_cwd(struct ctx *cx, struct prepared *p)
+{
+    const struct options *options = p->options;
+    const char *logical = getenv("PWD");
+    p->facts.cwd = options->cwd;
+    if (logical && *logical == '/' && !streq(logical, options->cwd))
+        PUSH(cx, p->facts.passages, logical);
+    if (!options->chdir)
+        return true;
+    const char *written = path_join(cx, options->cwd, options->chdir);
+    PUSH(cx, p->facts.passages, written);
+    p->facts.cwd = plan_real_path(cx, &host_view, written);
+    return host_view.look(p->facts.cwd).type == NODE_FOLDER ||
+           fail(cx, "missing-path", "--chdir %s: no such folder; make it first", options->chdir);
+}
+
+bool prepare_policy(struct ctx *cx, const struct options *options, struct prepared *p)
+{
+    *p = (struct prepared){.options = options, .scout = {-1, -1, -1, 0}};
+    if (!(options->preset ? policy_add_preset(cx, &p->policy, options->preset)
+                          : read_policy(cx, p)) ||
+        !reserve_standard_streams(cx) ||
+        !policy_add_json(cx, &p->policy, "command line", options->layer))
+        return false;
+    if (!options->ceiling.no_namespaces)
+        p->scout = scout_start(p->policy.net.mode != NET_ALL);
+    probe_user(cx, &p->facts);
+    protect_programs(cx, &p->facts);
+    return find_cwd(cx, p) && bind_slots(cx, p);
+}
+
+bool prepare_plan(struct ctx *cx, struct prepared *p)
+{
+    if (!plan_gather(cx, &p->bound, &p->facts, &p->plan))
+        return false;
+    bool namespaces = scout_succeeded(&p->scout);
+    probe_kernel(cx, &p->facts, p->options->ceiling, namespaces);
+    if (!plan_lower(cx, &p->plan))
+        return false;
+    if (p->options->needs_t1 && !namespaces) {
+        p->plan.gaps++;
+        PUSH(cx, p->plan.shortfalls,
+             {SUPPORT_GAP, "tier", "--tier t1", "this host allows no usable user namespace",
+              ACCEPT_NONE, "a host that does, or leaving the option out"});
+    }
+    return true;
+}

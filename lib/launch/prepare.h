@@ -1,0 +1,22 @@
+/* From options to a plan, changing nothing: the half of a launch that cagectl shares. */
+#pragma once
+
+#include "launch/options.h"
+
+struct prepared {
+    const struct options *options;
+    struct policy policy, bound;
+    struct facts facts;
+    struct plan plan;
+    struct scout scout;
+};
+
+/* Reads and layers the policy, learns about the user, and binds the slots. The caller may add to
+ * the facts before prepare_plan. */
+bool prepare_policy(struct ctx *cx, const struct options *options, struct prepared *p);
+
+/* Probes the kernel and plans. On T1 the scout then waits to be joined; dismiss it either way. */
+bool prepare_plan(struct ctx *cx, struct prepared *p);
+
+/* Makes the file behind one of our descriptors one of the launcher's own. */
+void protect_descriptor(struct ctx *cx, struct facts *facts, int fd);

@@ -1,0 +1,98 @@
+#include "launch/report.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+void describe_shortfalls(struct ctx *cx, cJSON *array, const struct plan *plan,
+                         enum support support, bool paths)
+{
+    strings named = {0};
+    EACH (found, plan->shortfalls) {
+        if (found->support != support || (!paths && strings_have(&named, found->id)))
+            continue;
+        PUSH(cx, named, found->id);
+        cJSON *item = json_append_object(array);
+        json_add_text(cx, item, "id", found->id);
+        if (paths)
+            json_add_text(cx, item, "subject", found->subject);
+        json_add_text(cx, item, "reason", found->reason);
+        json_add_text(cx, item, "accept",
+                      found->accept == ACCEPT_NONE ? NULL : accept_names[found->accept]);
+        json_add_text(cx, item, "remedy", found->remedy);
+    }
+}
+
+void describe_cage(struct ctx *cx, cJSON *object, const struct prepared *p, bool paths)
+{
+    const struct plan *plan = &p->plan;
+    json_add_text(cx, object, "policy_digest", policy_digest(cx, &p->policy));
+    json_add_text(cx, object, "preset", p->policy.preset);
+    cJSON_AddItemToObject(object, "preset_version",
+                          p->policy.preset ? cJSON_CreateNumber(p->policy.preset_version)
+                                           : cJSON_CreateNull());
+    json_add_text(cx, object, "tier", plan->t1 ? "t1" : "t2");
+    cJSON_AddNumberToObject(object, "landlock_abi", p->facts.landlock_abi);
+    json_add_text(cx, object, "kernel", p->facts.kernel);
+    describe_shortfalls(cx, cJSON_AddArrayToObject(object, "approximations"), plan,
+                        SUPPORT_APPROXIMATED, paths);
+    describe_shortfalls(cx, cJSON_AddArrayToObject(object, "relaxations"), plan, SUPPORT_DROPPED,
+                        paths);
+    cJSON *waivers = cJSON_AddArrayToObject(object, "waivers");
+    EACH (waiver, p->bound.waivers) {
+        cJSON *item = json_append_object(waivers);
+        json_add_text(cx, item, "class", class_info[waiver->class].name);
+        json_add_text(cx, item, "scope", waiver->path ? "path" : "class");
+        if (paths && waiver->path)
+            json_add_text(cx, item, "path", waiver->path);
+        json_add_text(cx, item, "remedy", "removing the waiver from the policy");
+    }
+    /* Staying as the parent takes nothing from the confinement. */
+    cJSON_AddBoolToObject(object, "enforced_as_written", plan->shortfalls.n == plan->stay_parent);
+}
+
+static bool send_line(struct ctx *cx, int fd, const cJSON *event)
+{
+    const char *line = format(cx, "%s\n", json_print(cx, event, false));
+    return fd_write_all(fd, line, strlen(line));
+}
+
+bool report_caged(struct ctx *cx, const struct prepared *p)
+{
+    if (p->options->status_fd < 0)
+        return true;
+    cJSON *event = json_object(cx);
+    json_add_text(cx, event, "event", "caged");
+    cJSON_AddNumberToObject(event, "pid", getpid());
+    describe_cage(cx, event, p, true);
+    return send_line(cx, p->options->status_fd, event) ||
+           fail_errno(cx, "cannot write to --status-fd %d", p->options->status_fd);
+}
+
+int report_error(struct ctx *cx, const struct options *options, const struct plan *plan)
+{
+    const struct error error = cx->error;
+    cJSON *event = json_object(cx);
+    json_add_text(cx, event, "event", "error");
+    json_add_text(cx, event, "code", error.code);
+    json_add_text(cx, event, "message", error.message);
+    describe_shortfalls(cx, cJSON_AddArrayToObject(event, "gaps"), plan, SUPPORT_GAP, true);
+
+    dprintf(STDERR_FILENO, "%s: %s\n", program_name(options->program),
+            printable(cx, error.message));
+    EACH (gap, plan->shortfalls) {
+        if (gap->support != SUPPORT_GAP)
+            continue;
+        dprintf(STDERR_FILENO, "  %s: %s: %s\n    lifted by %s\n", gap->id,
+                printable(cx, gap->subject), gap->reason, gap->remedy);
+        if (gap->accept != ACCEPT_NONE)
+            dprintf(STDERR_FILENO, "    or run with --accept %s\n", accept_names[gap->accept]);
+    }
+    if (options->status_fd >= 0)
+        send_line(cx, options->status_fd, event);
+    return streq(error.code, "not-found")        ? EXIT_NOT_FOUND
+           : streq(error.code, "not-executable") ? EXIT_NOT_EXECUTABLE
+                                                 : EXIT_REFUSED;
+}

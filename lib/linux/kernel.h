@@ -1,0 +1,37 @@
+/* Kernel interfaces that the C library does not wrap, or that older headers lack. */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* WAIT_KILLABLE_RECV (5.19): once the warden has a call, only a fatal signal interrupts it. So a
+ * call that the warden performs is never restarted and performed twice. */
+#define LISTENER_FLAGS (SECCOMP_FILTER_FLAG_NEW_LISTENER | 1UL << 5)
+
+/* Fails with ELOOP on meeting any link; with O_PATH | O_NOFOLLOW, a final link is opened itself. */
+static inline int open_direct(int dir, const char *path, int flags, unsigned mode)
+{
+    struct open_how how = {(unsigned)(flags | O_CLOEXEC), mode, RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, dir, path, &how, sizeof how);
+}
+
+static inline int open_pidfd(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+static inline int signal_pidfd(int pidfd, int signal)
+{
+    return (int)syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+}
+
+/* A fork whose end sends no SIGCHLD, which would stay pending for the command. Wait for it with
+ * __WALL. */
+static inline pid_t fork_quietly(unsigned long flags, int *pidfd)
+{
+    return (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
+}

@@ -1,0 +1,172 @@
+#include "base/fd.h"
+#include "base/path.h"
+#include "linux/kernel.h"
+#include "linux/linux.h"
+
+#include <linux/landlock.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+/* By number, as the headers of the systems that we build on stop at ABI 2. */
+enum {
+    EXECUTE = 1 << 0,
+    WRITE_FILE = 1 << 1,
+    READ_FILE = 1 << 2,
+    READ_DIR = 1 << 3,
+    REMOVE_DIR = 1 << 4,
+    MAKE_CHAR = 1 << 6,
+    MAKE_BLOCK = 1 << 11,
+    REFER = 1 << 13,
+    TRUNCATE = 1 << 14,
+    IOCTL_DEV = 1 << 15,
+
+    EVERY_RIGHT = (IOCTL_DEV << 1) - 1,
+    ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV,
+    READING = READ_FILE | READ_DIR,
+    CHANGING = EVERY_RIGHT & ~(READING | EXECUTE | IOCTL_DEV),
+    WRITING = CHANGING & ~(MAKE_CHAR | MAKE_BLOCK),
+    WRITING_DEVICES = WRITE_FILE | TRUNCATE | IOCTL_DEV,
+
+    ALL_TCP = 3,
+    SCOPE_ABSTRACT_SOCKETS = 1,
+    SCOPE_SIGNALS = 2,
+};
+
+/* What each ABI added. A newer one is used as the last that we know. */
+static const struct attributes {
+    uint64_t files, net, scopes;
+} added_by[] = {
+    [1] = {.files = REFER - 1}, [2] = {.files = REFER},
+    [3] = {.files = TRUNCATE},  [4] = {.net = ALL_TCP},
+    [5] = {.files = IOCTL_DEV}, [6] = {.scopes = SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS},
+};
+
+struct ruleset {
+    struct ctx *cx;
+    int fd;
+    uint64_t handled;
+};
+
+static bool begin(struct ruleset *set, int abi, struct attributes wanted)
+{
+    struct attributes known = {0};
+    for (int i = 1; i <= abi && i < (int)COUNT(added_by); i++) {
+        known.files |= added_by[i].files & wanted.files;
+        known.net |= added_by[i].net & wanted.net;
+        known.scopes |= added_by[i].scopes & wanted.scopes;
+    }
+    set->handled = known.files;
+    set->fd = (int)syscall(SYS_landlock_create_ruleset, &known, sizeof known, 0);
+    return set->fd >= 0 || fail_errno(set->cx, "cannot make a Landlock ruleset");
+}
+
+static bool finish(struct ruleset *set)
+{
+    OWNED int fd = set->fd;
+    return (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            syscall(SYS_landlock_restrict_self, fd, 0) == 0) ||
+           fail_errno(set->cx, "cannot apply the Landlock ruleset");
+}
+
+static bool allow_fd(const struct ruleset *set, int fd, uint64_t rights)
+{
+    struct stat st;
+    if (fstat(fd, &st) < 0)
+        return false;
+    struct landlock_path_beneath_attr rule = {
+        rights & set->handled & (S_ISDIR(st.st_mode) ? EVERY_RIGHT : ON_FILES), fd};
+    return !rule.allowed_access ||
+           syscall(SYS_landlock_add_rule, set->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+}
+
+static bool allow(const struct ruleset *set, const char *path, uint64_t rights, bool optional)
+{
+    if (!(rights & set->handled))
+        return true;
+    OWNED int fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0);
+    return (fd < 0 ? optional && (errno == ENOENT || errno == EACCES)
+                   : allow_fd(set, fd, rights)) ||
+           fail_errno(set->cx, "cannot grant %s", path);
+}
+
+/* So that /dev/stderr can be opened, for no more than the descriptor allows. A pipe or socket
+ * needs no rule, and gives EBADFD. */
+static bool allow_inherited(const struct ruleset *set, const descriptors *inherited)
+{
+    EACH (fd, *inherited) {
+        struct stat st;
+        int flags = fcntl(*fd, F_GETFL), mode = flags & O_ACCMODE;
+        if (flags < 0 || flags & O_PATH || fstat(*fd, &st) < 0 || S_ISDIR(st.st_mode))
+            continue;
+        uint64_t rights = IOCTL_DEV | (mode == O_RDONLY || mode == O_RDWR ? READ_FILE : 0) |
+                          (mode == O_WRONLY || mode == O_RDWR ? WRITING_DEVICES : 0);
+        if (!allow_fd(set, *fd, rights) && errno != EBADFD)
+            return fail_errno(set->cx, "cannot grant the file of descriptor %d", *fd);
+    }
+    return true;
+}
+
+static bool allow_grants(const struct ruleset *set, const struct plan *plan, bool writing)
+{
+    EACH (grant, plan->grants) {
+        uint64_t rights =
+            (grant->rights & MAY_READ ? READING : 0U) | (grant->rights & MAY_EXEC ? EXECUTE : 0U);
+        if (grant->rights & MAY_WRITE)
+            rights |= grant->direct ? WRITING_DEVICES : writing ? WRITING : 0;
+        if (!allow(set, grant->path, rights, grant->optional))
+            return false;
+    }
+    return true;
+}
+
+static uint64_t scopes_of(const struct plan *plan)
+{
+    return SCOPE_ABSTRACT_SOCKETS | (plan->scope_signals ? SCOPE_SIGNALS : 0);
+}
+
+bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors *inherited)
+{
+    struct ruleset set = {.cx = cx};
+    if (!begin(&set, plan->facts->landlock_abi,
+               (struct attributes){CHANGING, 0, scopes_of(plan)}) ||
+        !allow_grants(&set, plan, true) || !allow_inherited(&set, inherited))
+        return false;
+    const char *const scratch[] = {plan->tmp, plan->shm};
+    EACH_OF (path, scratch)
+        if (*path && !allow(&set, path_parent(cx, *path), REMOVE_DIR, false))
+            return false;
+    if (plan->policy->pty && plan->listener &&
+        !(allow(&set, "/dev/ptmx", WRITING_DEVICES, true) &&
+          allow(&set, "/dev/pts", WRITING_DEVICES, true)))
+        return false;
+    return finish(&set);
+}
+
+bool restrict_command(struct ctx *cx, const struct plan *plan, const descriptors *inherited)
+{
+    /* Where the host's network is shared, only the warden binds and connects. */
+    bool own_tcp = plan->own_network || plan->net == NET_ALL;
+    struct ruleset set = {.cx = cx};
+    if (!begin(&set, plan->facts->landlock_abi,
+               (struct attributes){EVERY_RIGHT, own_tcp ? 0 : ALL_TCP, scopes_of(plan)}) ||
+        !allow_grants(&set, plan, !plan->guard) || !allow_inherited(&set, inherited))
+        return false;
+    /* T1's root holds nothing but what is granted, and the ways there. */
+    bool seen = plan->t1 ? allow(&set, "/", READ_DIR, false) && allow(&set, "/proc", READING, false)
+                         : allow(&set, format(cx, "/proc/%d", getpid()), READING, false);
+    if (plan->t1 && plan->policy->tty == TTY_INHERIT)
+        seen = seen && allow(&set, "/dev/console", READ_FILE | WRITING_DEVICES, true);
+    return seen && finish(&set);
+}
+
+bool restrict_to_reading(struct ctx *cx, int abi, const char *const *paths)
+{
+    struct ruleset set = {.cx = cx};
+    if (!begin(&set, abi,
+               (struct attributes){EVERY_RIGHT, 0, SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS}))
+        return false;
+    for (; *paths; paths++)
+        if (!allow(&set, plan_real_path(cx, &host_view, *paths), READING, true))
+            return false;
+    return finish(&set);
+}

@@ -1,0 +1,69 @@
+/* Probing the host, and the steps that enforce a plan. Each step is in a file of its name. A step
+ * that fails may leave the process half confined: report the error and exit. */
+#pragma once
+
+#include "plan/plan.h"
+
+#include <sys/types.h>
+
+typedef VEC(int) descriptors;
+
+/* view.c */
+extern const struct view host_view;
+
+/* probe.c. How much of the host to use, so that a weaker one can be played. */
+struct ceiling {
+    bool no_namespaces, no_listener;
+    int landlock_abi;
+};
+void probe_user(struct ctx *cx, struct facts *facts);
+void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *inherited);
+void probe_kernel(struct ctx *cx, struct facts *facts, struct ceiling ceiling, bool namespaces);
+
+/* namespaces.c. A user namespace cannot be left, and some hosts allow one but nothing in it. So a
+ * child tries everything first, while we plan, and if it succeeds we join what it made. */
+struct scout {
+    pid_t pid;
+    int pidfd, channel;
+    int kinds;
+};
+struct scout scout_start(bool network);
+bool scout_succeeded(struct scout *scout);
+bool scout_join(struct ctx *cx, struct scout *scout);
+void scout_dismiss(struct scout *scout);
+
+/* root.c. `proc` is replaced by a descriptor for the real /proc, which no path leads to now. */
+bool enter_root(struct ctx *cx, const struct plan *plan, int *proc);
+bool show_process(int proc, pid_t pid); /* in the run's /proc; sets errno */
+void hide_process(pid_t pid);
+
+/* scratch.c: T2's folders on the host. */
+bool make_scratch(struct ctx *cx, const struct plan *plan);
+void remove_scratch(const struct plan *plan);
+
+/* landlock.c. The outer ruleset bounds the warden on T2; the command's is nested in it. */
+bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors *inherited);
+bool restrict_command(struct ctx *cx, const struct plan *plan, const descriptors *inherited);
+bool restrict_to_reading(struct ctx *cx, int abi, const char *const *paths);
+
+/* privileges.c. `keep` is a mask of capabilities. */
+bool drop_privileges(struct ctx *cx, uint64_t keep);
+
+/* limits.c */
+bool apply_limits(struct ctx *cx, const struct policy *policy);
+
+/* Every process of a run carries its tag, in a limit that the kernel no longer uses and that the
+ * filter keeps from being changed. */
+uint64_t new_tag(void);
+bool apply_tag(struct ctx *cx, uint64_t tag);
+bool has_tag(pid_t pid, uint64_t tag);
+bool inside_a_run(void);
+
+/* descriptors.c */
+bool reserve_standard_streams(struct ctx *cx);
+bool pass_only(struct ctx *cx, const descriptors *inherited);
+bool close_all_but(struct ctx *cx, descriptors keep);
+
+/* session.c */
+bool may_lead_session(struct ctx *cx);
+bool lead_session(struct ctx *cx);

@@ -1,0 +1,128 @@
+/* Learns what this host can do by trying it, never from a version number. */
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "linux/filters.h"
+#include "linux/kernel.h"
+#include "linux/linux.h"
+
+#include <bsd/stdlib.h>
+#include <inttypes.h>
+#include <linux/landlock.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+enum { FIRST_PERSON = 1000, NOBODY = 65534 };
+
+static const char *absolute(struct ctx *cx, const char *path)
+{
+    return path && *path == '/' ? path_clean(cx, path) : NULL;
+}
+
+/* From the file alone: asking NSS can take longer than the whole launch. */
+static void probe_homes(struct ctx *cx, struct facts *facts)
+{
+    FILE *passwd = fopen("/etc/passwd", "re");
+    for (struct passwd *user; passwd && (user = fgetpwent(passwd));) {
+        const char *home = absolute(cx, user->pw_dir);
+        uid_t uid = user->pw_uid;
+        if (home && !streq(home, "/") &&
+            (uid == facts->uid || uid == 0 || (uid >= FIRST_PERSON && uid != NOBODY)))
+            PUSH(cx, facts->homes, home);
+    }
+    if (passwd)
+        (void)fclose(passwd);
+    facts->home = absolute(cx, getenv("HOME"));
+    struct passwd *user = facts->home ? NULL : getpwuid(facts->uid);
+    if (user)
+        facts->home = absolute(cx, user->pw_dir);
+    if (facts->home) {
+        PUSH(cx, facts->passages, facts->home);
+        facts->home = plan_real_path(cx, facts->view, facts->home);
+        PUSH(cx, facts->homes, facts->home);
+    }
+}
+
+static uint64_t random_bits(void)
+{
+    uint64_t bits;
+    arc4random_buf(&bits, sizeof bits);
+    return bits;
+}
+
+void probe_user(struct ctx *cx, struct facts *facts)
+{
+    facts->view = &host_view;
+    facts->uid = getuid();
+    facts->environment = environ;
+    facts->owner_unseen = getppid() == 0;
+    probe_homes(cx, facts);
+
+    const char *tmp = absolute(cx, getenv("TMPDIR"));
+    facts->host_tmp = plan_real_path(cx, facts->view, tmp && !access(tmp, W_OK) ? tmp : "/tmp");
+    facts->unique_name = format(cx, "cage-%012" PRIx64, random_bits() >> 16);
+}
+
+void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *inherited)
+{
+    EACH (fd, *inherited) {
+        struct stat st;
+        if (fstat(*fd, &st) < 0)
+            continue;
+        facts->inherits_files |= S_ISREG(st.st_mode) || S_ISDIR(st.st_mode);
+        if (!facts->terminal && S_ISCHR(st.st_mode) && isatty(*fd))
+            facts->terminal = host_view.read_link(cx, format(cx, "/proc/self/fd/%d", *fd));
+    }
+}
+
+/* A process can be under one listener only, and nothing but trying tells whether it is. */
+static bool can_listen(void)
+{
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, LISTENER_FLAGS, NULL) != -1 ||
+        errno != EFAULT)
+        return false;
+    if (prctl(PR_GET_SECCOMP) == 0)
+        return true;
+    pid_t child = fork_quietly(0, NULL);
+    if (child == 0) {
+        struct sock_filter allow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+        struct sock_fprog program = {1, &allow};
+        _exit(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+              syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, LISTENER_FLAGS, &program) < 0);
+    }
+    int status = -1;
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child && !status;
+}
+
+/* Yama: at 1 only an ancestor reads a process's memory, at 2 only a holder of CAP_SYS_PTRACE
+ * (which the warden is, in the run's user namespace), at 3 nobody. */
+static unsigned warden_features(struct ctx *cx, bool namespaces)
+{
+    const char *yama = file_read_all(cx, AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16);
+    int scope = yama ? *yama - '0' : 0;
+    if (scope > (namespaces ? 2 : 1) || !can_listen())
+        return 0;
+    bool getfd = syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno == EBADF;
+    return HAS_LISTENER | (scope == 0 || namespaces ? HAS_SIDECAR : 0) | (getfd ? HAS_GETFD : 0);
+}
+
+void probe_kernel(struct ctx *cx, struct facts *facts, struct ceiling ceiling, bool namespaces)
+{
+    struct utsname system = {.release = ""};
+    uname(&system);
+    facts->kernel = format(cx, "%s", system.release);
+
+    int abi = (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    if (ceiling.landlock_abi < abi)
+        abi = ceiling.landlock_abi;
+    facts->landlock_abi = abi > 0 ? abi : 0;
+    facts->features = (abi >= 1 ? HAS_LANDLOCK : 0) | (abi >= 6 ? HAS_SIGNAL_SCOPE : 0) |
+                      (namespaces ? HAS_NAMESPACES : 0) | (facts->uid ? HAS_NPROC : 0);
+    /* Under ABI 1 the warden could not rename between folders. */
+    if (abi >= 2 && !ceiling.no_listener)
+        facts->features |= warden_features(cx, namespaces);
+}

@@ -1,0 +1,74 @@
+/* The folders that stand in for /tmp and /dev/shm on T2. */
+#include "base/fd.h"
+#include "base/text.h"
+#include "linux/kernel.h"
+#include "linux/linux.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+bool make_scratch(struct ctx *cx, const struct plan *plan)
+{
+    const char *const folders[] = {plan->tmp, plan->shm};
+    EACH_OF (path, folders)
+        if (*path && !plan->t1 && (mkdir(*path, S_IRWXU) < 0 || chmod(*path, S_IRWXU) < 0))
+            return fail_errno(cx, "cannot make %s (TMPDIR says where the run's tmp goes)", *path);
+    return true;
+}
+
+/* Go's module cache, for one, is left read-only. chmod follows links, so it goes by descriptor. */
+static int open_up(int dir, const char *name)
+{
+    CTX(cx);
+    OWNED int folder = open_direct(dir, name, O_PATH | O_DIRECTORY, 0);
+    if (folder < 0)
+        return -1;
+    chmod(format(&cx, "/proc/self/fd/%d", folder), S_IRWXU);
+    return open_direct(folder, ".", O_RDONLY | O_DIRECTORY, 0);
+}
+
+/* Removes the files in `name`, and moves the folders in it up into `top`. Flattening takes the
+ * place of recursion, so no depth defeats it. Returns whether anything went. */
+static bool dissolve(int top, const char *name, unsigned *serial)
+{
+    int fd = open_up(top, name);
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    bool progress = false;
+    for (struct dirent *entry; dir && (entry = readdir(dir));) {
+        CTX(cx);
+        if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+            continue;
+        if (!unlinkat(fd, entry->d_name, 0) || !unlinkat(fd, entry->d_name, AT_REMOVEDIR)) {
+            progress = true;
+            continue;
+        }
+        OWNED int inner = open_up(fd, entry->d_name);
+        progress |=
+            inner >= 0 && !renameat(fd, entry->d_name, top, format(&cx, ".removing-%u", ++*serial));
+    }
+    if (dir)
+        closedir(dir);
+    return !unlinkat(top, name, AT_REMOVEDIR) || progress;
+}
+
+static void remove_tree(const char *path)
+{
+    unsigned serial = 0;
+    for (bool progress = true; progress && rmdir(path) < 0;) {
+        CTX(cx);
+        OWNED int top = open_up(AT_FDCWD, path);
+        folder_entries entries = host_view.list(&cx, path, SIZE_MAX);
+        progress = false;
+        EACH (entry, entries)
+            progress |= !unlinkat(top, entry->name, 0) || dissolve(top, entry->name, &serial);
+    }
+}
+
+void remove_scratch(const struct plan *plan)
+{
+    const char *const folders[] = {plan->tmp, plan->shm};
+    EACH_OF (path, folders)
+        if (*path && !plan->t1)
+            remove_tree(*path);
+}

@@ -1,0 +1,139 @@
+/* What a plan does with each group of system calls. */
+#include "plan/internal.h"
+
+#include <errno.h>
+
+static const struct call_rule pass = {CALL_PASS, 0, NULL}, allow = {CALL_ALLOW, 0, NULL},
+                              ask = {CALL_ASK, 0, NULL};
+
+static struct call_rule deny(int error, const char *rule)
+{
+    return (struct call_rule){CALL_DENY, error, rule};
+}
+
+static struct call_rule pretend(int error)
+{
+    return (struct call_rule){CALL_PRETEND, error, NULL};
+}
+
+static struct call_rule class_rule(const struct plan *plan, enum deny_class class,
+                                   struct call_rule waived)
+{
+    return plan->waived[class] ? waived : deny(EPERM, class_info[class].name);
+}
+
+static void lower_process_calls(struct plan *plan)
+{
+    const struct policy *policy = plan->policy;
+    const struct facts *facts = plan->facts;
+    struct call_rule *calls = plan->calls;
+    bool tracks = plan->own_proc && plan->listener && policy->fork;
+
+    calls[CALLS_RETAG] = plan->warden ? pretend(EPERM) : pass;
+    calls[CALLS_DEATH_SIGNAL] =
+        policy->die_with_owner && facts->owner_unseen ? pretend(EPERM) : pass;
+    calls[CALLS_KERNEL_SURFACE] = class_rule(plan, CLASS_KERNEL_SURFACE, allow);
+    calls[CALLS_TERMINAL_INJECTION] = class_rule(plan, CLASS_TERMINAL_INJECTION, pass);
+    calls[CALLS_FORK] = policy->fork ? pass : deny(EPERM, "process.fork");
+    calls[CALLS_NAMESPACES] = class_rule(plan, CLASS_NAMESPACES, allow);
+    calls[CALLS_EXEC] =
+        tracks || policy->exec == EXEC_NEVER || (facts->watch && plan->listener) ? ask : pass;
+    calls[CALLS_NEW_PROCESS] = tracks ? ask : pass;
+    calls[CALLS_SYSV] = policy->sysv ? allow : deny(EPERM, "ipc.sysv");
+
+    /* Landlock does not look at a memfd. It counts as part of the tmp, where there is one. */
+    if (policy->map_exec == MAP_GRANTED)
+        calls[CALLS_SYSV_EXEC] = calls[CALLS_MEMFD] = deny(ENOSYS, "process.map_exec");
+    else if (policy->exec == EXEC_GRANTED && !policy->tmp)
+        calls[CALLS_MEMFD] = plan->listener ? ask : deny(ENOSYS, "process.exec");
+
+    struct call_rule outside = class_rule(plan, CLASS_PROCESS_ACCESS, pass);
+    calls[CALLS_SELF] = allow;
+    calls[CALLS_PROCESS] = plan->listener ? ask : outside;
+    calls[CALLS_PROCESSES] = deny(EPERM, class_info[CLASS_PROCESS_ACCESS].name);
+    if (plan->scope_signals)
+        calls[CALLS_SIGNAL] = facts->watch && plan->listener ? ask : pass;
+    else if (plan->listener || !plan->any_signal) {
+        calls[CALLS_SIGNAL] = plan->listener ? ask : outside;
+        calls[CALLS_SIGNAL_PIDFD] = pretend(ENOSYS);
+        calls[CALLS_SIGNAL_UNSEEN] = deny(EPERM, class_info[CLASS_PROCESS_ACCESS].name);
+        calls[CALLS_SIGNAL_BY_TERMINAL] = facts->terminal && !plan->any_signal ? outside : pass;
+    }
+}
+
+static void lower_file_calls(struct ctx *cx, struct plan *plan)
+{
+    struct call_rule *calls = plan->calls;
+    bool watch = plan->facts->watch && plan->listener, writes = false;
+    EACH (grant, plan->grants)
+        writes |= grant->rights & MAY_WRITE && !grant->direct;
+
+    calls[CALLS_FILE_QUERY] = allow;
+    calls[CALLS_FILE_CONTROL] = class_rule(plan, CLASS_FCNTL_MODIFY, pass);
+    calls[CALLS_PTY_PEER] = plan->t1 ? pass : pretend(EPERM); /* openpty then goes by name */
+    calls[CALLS_SETID_CREATE] = class_rule(plan, CLASS_PRIVILEGE, pass);
+    calls[CALLS_OPEN_UNCHECKED] = deny(EACCES, class_info[CLASS_FCNTL_MODIFY].name);
+    calls[CALLS_WRITE] = plan->guard || watch ? ask : pass;
+    calls[CALLS_SHM_READ] = plan->shm ? ask : pass;
+    calls[CALLS_READ] = watch ? ask : pass;
+
+    /* Landlock sees no change of metadata, and no truncation below ABI 3. */
+    if (plan->listener && (writes || watch))
+        calls[CALLS_METADATA] = ask;
+    else if (writes && plan->t1)
+        calls[CALLS_SETID_CHMOD] = class_rule(plan, CLASS_PRIVILEGE, pass);
+    else
+        calls[CALLS_METADATA] = deny(EPERM, "fs.write");
+    if (writes && calls[CALLS_METADATA].action == CALL_DENY)
+        PUSH(cx, plan->stricter, "modes, owners and times cannot be changed: that needs a warden");
+    if (plan->guard)
+        calls[CALLS_TRUNCATE] = ask;
+    else if (plan->facts->landlock_abi < 3)
+        calls[CALLS_TRUNCATE] = deny(EACCES, "fs.write");
+}
+
+static void lower_socket_calls(struct plan *plan)
+{
+    struct call_rule *calls = plan->calls;
+    const struct call_rule no_net = deny(EACCES, "net"), no_unix = deny(EACCES, "ipc.unix_sockets");
+    bool all = plan->net == NET_ALL, some = plan->net != NET_NONE;
+    bool shared = some && !all && !plan->own_network;
+    /* The warden connects the run's sockets. If it cannot borrow them, it must make them. */
+    struct call_rule make =
+        plan->unix_sockets && !(plan->facts->features & HAS_GETFD) ? ask : allow;
+
+    /* A datagram socket can send to any path without connecting. */
+    calls[CALLS_PAIR_DATAGRAM] = plan->listener ? ask : no_unix;
+    calls[CALLS_SOCKET_UNIX_DATAGRAM] = no_unix;
+    calls[CALLS_PAIR] = allow;
+    calls[CALLS_SOCKET_UNIX] = plan->unix_sockets ? make : no_unix;
+    calls[CALLS_SOCKET_TCP] = some ? make : no_net;
+    calls[CALLS_SOCKET_UDP] = some && !shared ? make : no_net;
+    calls[CALLS_SOCKET_IP] = all ? make : no_net;
+    calls[CALLS_SOCKET_ROUTE] = all || plan->own_network || plan->waived[CLASS_SOCKET_FAMILIES]
+                                    ? make
+                                    : deny(EAFNOSUPPORT, class_info[CLASS_SOCKET_FAMILIES].name);
+    calls[CALLS_SOCKET_OTHER] = plan->waived[CLASS_SOCKET_FAMILIES]
+                                    ? make
+                                    : deny(EAFNOSUPPORT, class_info[CLASS_SOCKET_FAMILIES].name);
+    calls[CALLS_ADDRESS] = plan->unix_sockets ? ask : pass;
+    calls[CALLS_LISTEN] = plan->unix_sockets && (shared || make.action == CALL_ASK) ? ask : pass;
+    calls[CALLS_TCP_DETOUR] = shared ? deny(ENOPROTOOPT, "net") : pass;
+}
+
+void lower_calls(struct ctx *cx, struct plan *plan)
+{
+    struct call_rule *calls = plan->calls;
+    lower_process_calls(plan);
+    lower_file_calls(cx, plan);
+    lower_socket_calls(plan);
+    if (!plan->listener)
+        return;
+    /* With the warden dead, a new listener could answer in its place. */
+    calls[CALLS_NEW_LISTENER] = pretend(EBUSY);
+    /* The warden must be able to read the arguments of the calls that it answers. */
+    calls[CALLS_UNDUMPABLE] = pretend(0);
+    /* What the warden does for the run would pass by a ruleset made inside. */
+    if (plan->guard || plan->unix_sockets)
+        calls[CALLS_LANDLOCK] = pretend(EOPNOTSUPP);
+}

@@ -1,0 +1,161 @@
+/* The path rules of the hard-deny classes. */
+#include "plan/internal.h"
+
+/* How far into a folder of a class we look for links: enough for hooks, keys and programs. */
+enum { MOST_ENTRIES = 4096 };
+
+static bool is_waived(const struct gatherer *g, enum deny_class class, const char *path)
+{
+    EACH (waiver, g->plan->policy->waivers)
+        if (waiver->class == class && (!waiver->path || path_within(path, waiver->path)))
+            return true;
+    return false;
+}
+
+/* Denies a path and, if it is a folder, where the links directly in it lead. */
+void deny_with_links(struct gatherer *g, struct rule rule)
+{
+    const char *written = rule.path;
+    if (is_waived(g, rule.class, written))
+        return;
+    rule.origin = (struct origin){"class", class_info[rule.class].name};
+    size_t index = g->plan->rules.n;
+    add_deny(g, rule);
+    struct rule added = g->plan->rules.at[index];
+    if (added.type != NODE_FOLDER || rule.rights == (MAY_CONNECT | MAY_WRITE))
+        return;
+    folder_entries entries = g->view->list(g->cx, added.path, MOST_ENTRIES);
+    EACH (entry, entries) {
+        if (entry->type != NODE_LINK)
+            continue;
+        rule.path = path_join(g->cx, written, entry->name);
+        if (!is_waived(g, rule.class, rule.path))
+            add_deny(g, rule);
+    }
+}
+
+static bool overlaps(const strings *trees, const char *path)
+{
+    EACH (tree, *trees)
+        if (path_within(path, *tree) || path_within(*tree, path))
+            return true;
+    return false;
+}
+
+/* Ours, and the others that an allow rule reaches. */
+static strings homes_at_stake(struct gatherer *g, const strings *granted)
+{
+    const struct facts *facts = g->plan->facts;
+    strings known = {0}, homes = {0};
+    EACH (home, facts->homes)
+        PUSH(g->cx, known, *home);
+    const char *all = resolve(g, "/home").path;
+    EACH (tree, *granted) {
+        if (path_below(*tree, all)) {
+            size_t length = strlen(all) + 1;
+            const char *home = substring(g->cx, *tree, length + strcspn(*tree + length, "/"));
+            if (!strings_have(&known, home))
+                PUSH(g->cx, known, home);
+        } else if (path_within(all, *tree)) {
+            folder_entries entries = g->view->list(g->cx, all, SIZE_MAX);
+            EACH (entry, entries)
+                PUSH(g->cx, known, path_join(g->cx, all, entry->name));
+        }
+    }
+    if (facts->home)
+        PUSH(g->cx, homes, facts->home);
+    EACH (home, known)
+        if (!strings_have(&homes, *home) && overlaps(granted, resolve(g, *home).path))
+            PUSH(g->cx, homes, *home);
+    return homes;
+}
+
+static const char *absolute_variable(const struct gatherer *g, const char *name)
+{
+    const char *value = environment_value(g->plan->facts->environment, name);
+    return value && *value == '/' ? path_clean(g->cx, value) : NULL;
+}
+
+static void deny_listed(struct gatherer *g, struct rule rule, const strings *homes)
+{
+    static const struct {
+        const char *usual, *variable;
+    } movable[] = {{"~/.config/", "XDG_CONFIG_HOME"},
+                   {"~/.local/share/", "XDG_DATA_HOME"},
+                   {"%/", "XDG_RUNTIME_DIR"}};
+    const char *listed = rule.path;
+    strings paths = {0};
+    if (strchr(listed, '*')) {
+        rule.effect = EFFECT_DENY;
+        rule.origin = (struct origin){"class", class_info[rule.class].name};
+        PUSH(g->cx, g->plan->socket_patterns, rule);
+    } else if (*listed == '~') {
+        EACH (home, *homes)
+            PUSH(g->cx, paths, path_join(g->cx, *home, listed + 2));
+    } else if (*listed == '%')
+        PUSH(g->cx, paths, format(g->cx, "/run/user/%u%s", g->plan->facts->uid, listed + 1));
+    else
+        PUSH(g->cx, paths, listed);
+    EACH_OF (move, movable) {
+        const char *rest = after(listed, move->usual);
+        const char *folder = rest ? absolute_variable(g, move->variable) : NULL;
+        if (folder && !strings_have(&paths, path_join(g->cx, folder, rest)))
+            PUSH(g->cx, paths, path_join(g->cx, folder, rest));
+    }
+    EACH (path, paths) {
+        rule.path = *path;
+        deny_with_links(g, rule);
+    }
+}
+
+static void deny_named_by_variables(struct gatherer *g, struct rule rule)
+{
+    for (const struct class_variable *v = class_variables; v->name; v++) {
+        const char *value = environment_value(g->plan->facts->environment, v->name);
+        const char *path = value && v->class == rule.class ? after(value, v->before) : NULL;
+        if (!path || *path != '/')
+            continue;
+        int length = (int)strcspn(path, v->until);
+        rule.path = path_clean(g->cx, format(g->cx, "%.*s%s", length, path, v->suffix));
+        if (!streq(rule.path, "/dev/null"))
+            deny_with_links(g, rule);
+    }
+}
+
+/* The names are guarded as names. What is left is where they lead, and what a mount can cover. */
+static void gather_top(struct gatherer *g, const char *top)
+{
+    bool is_gitdir = g->view->look(path_join(g->cx, top, "objects")).type == NODE_FOLDER &&
+                     g->view->look(path_join(g->cx, top, "HEAD")).type == NODE_FILE;
+    for (const char *const *name = handoff_names; *name && !is_gitdir; name++) {
+        struct rule rule = {.rights = MAY_WRITE, .class = CLASS_TRUST_HANDOFF};
+        rule.path = path_join(g->cx, top, *name);
+        struct resolved to = resolve(g, rule.path);
+        if (to.node.type != NODE_MISSING || to.links.n)
+            deny_with_links(g, rule);
+    }
+    gather_git_handoff(g, is_gitdir ? top : path_join(g->cx, top, ".git"));
+}
+
+void gather_classes(struct gatherer *g)
+{
+    strings granted = {0}, writable = {0};
+    EACH (rule, g->plan->rules) {
+        if (rule->effect == EFFECT_ALLOW && rule->rights)
+            PUSH(g->cx, granted, rule->path);
+        if (is_writable_tree(rule) && rule->type == NODE_FOLDER)
+            PUSH(g->cx, writable, rule->path);
+    }
+    strings homes = homes_at_stake(g, &granted);
+    for (const struct class_list *list = class_lists; list->paths; list++) {
+        struct rule rule = {.rights = list->rights, .class = list->class};
+        for (const char *const *path = list->paths; *path; path++) {
+            rule.path = *path;
+            deny_listed(g, rule, &homes);
+        }
+        deny_named_by_variables(g, rule);
+    }
+    EACH (top, writable)
+        if (!g->plan->waived[CLASS_TRUST_HANDOFF])
+            gather_top(g, *top);
+}

@@ -1,0 +1,107 @@
+/* The command's environment. */
+#include "plan/internal.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+static const char *const secret_looking[] = {
+    "*TOKEN*",   "*SECRET*",     "*PASSW*",   "*PASSPHRASE*", "PASS",
+    "*_PASS",    "*_PWD",        "*KEY",      "*KEY_*",       "*KEYS",
+    "*_PAT",     "*CREDENTIAL*", "*_CREDS",   "*COOKIE*",     "*_DSN",
+    "*JWT*",     "*AUTH",        "*AUTH_*",   "*BEARER*",     "*AUTHORIZATION*",
+    "*PRIVATE*", "*WEBHOOK*",    "*_SESSION", "OP_SESSION_*", "*CONNECTION_STRING*",
+};
+
+/* Under the run's tmp. Most tools follow XDG_CACHE_HOME; these are the ones that do not. */
+static const struct variable tmp_variables[] = {
+    {"TMPDIR", ""},
+    {"XDG_CACHE_HOME", "/.cache"},
+    {"npm_config_cache", "/.cache/npm"},
+    {"npm_config_devdir", "/.cache/node-gyp"},
+    {"YARN_CACHE_FOLDER", "/.cache/yarn"},
+    {"YARN_GLOBAL_FOLDER", "/.cache/yarn-global"},
+    {"BUN_INSTALL_CACHE_DIR", "/.cache/bun"},
+    {"CARGO_HOME", "/.cache/cargo"},
+    {"GOMODCACHE", "/.cache/go-mod"},
+    {"GRADLE_USER_HOME", "/.cache/gradle"},
+    {"CCACHE_DIR", "/.cache/ccache"},
+    {"CONDA_PKGS_DIRS", "/.cache/conda"},
+};
+
+const char *environment_value(char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (; *environment; environment++)
+        if (**environment == *name && !strncmp(*environment, name, length) &&
+            (*environment)[length] == '=')
+            return *environment + length + 1;
+    return NULL;
+}
+
+static bool is_listed(const strings *list, const char *name)
+{
+    EACH (entry, *list) {
+        size_t length = strlen(*entry);
+        if ((*entry)[length - 1] == '*' ? !strncmp(name, *entry, length - 1) : streq(name, *entry))
+            return true;
+    }
+    return false;
+}
+
+/* By its name, or by a password in a URL. */
+static bool looks_secret(const char *name, const char *value)
+{
+    EACH_OF (pattern, secret_looking)
+        if (!fnmatch(*pattern, name, FNM_CASEFOLD))
+            return true;
+    const char *url = strstr(value, "://");
+    return url && url[3 + strcspn(url + 3, "/@")] == '@';
+}
+
+struct setting {
+    struct variable variable;
+    size_t rank; /* of two with one name, the lower wins */
+};
+
+static int setting_order(const void *left, const void *right)
+{
+    const struct setting *a = left, *b = right;
+    int order = strcmp(a->variable.name, b->variable.name);
+    return order ? order : a->rank < b->rank ? -1 : 1;
+}
+
+char **plan_environment(struct ctx *cx, const struct plan *plan, unsigned proxy_port)
+{
+    const struct policy *policy = plan->policy;
+    variables wanted = {0}, inherited = {0}; /* the strongest first */
+    (void)proxy_port;
+    EACH (variable, policy->env.set)
+        PUSH(cx, wanted, *variable);
+    for (char **entry = plan->facts->environment; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (!equals)
+            continue;
+        struct variable found = {substring(cx, *entry, (size_t)(equals - *entry)), equals + 1};
+        if (is_listed(&policy->env.drop, found.name))
+            continue;
+        if (is_listed(&policy->env.pass, found.name))
+            PUSH(cx, wanted, found);
+        else if (policy->env.inherit && !looks_secret(found.name, found.value))
+            PUSH(cx, inherited, found);
+    }
+    EACH_OF (variable, tmp_variables)
+        if (plan->tmp && !is_listed(&policy->env.drop, variable->name))
+            PUSH(cx, wanted, {variable->name, format(cx, "%s%s", plan->tmp, variable->value)});
+    EACH (variable, inherited)
+        PUSH(cx, wanted, *variable);
+
+    struct setting *settings = alloc(cx, wanted.n, sizeof *settings);
+    for (size_t i = 0; i < wanted.n; i++)
+        settings[i] = (struct setting){wanted.at[i], i};
+    qsort(settings, wanted.n, sizeof *settings, setting_order);
+    char **environment = alloc(cx, wanted.n + 1, sizeof *environment), **next = environment;
+    for (size_t i = 0; i < wanted.n; i++)
+        if (!i || !streq(settings[i].variable.name, settings[i - 1].variable.name))
+            *next++ = format(cx, "%s=%s", settings[i].variable.name, settings[i].variable.value);
+    return environment;
+}

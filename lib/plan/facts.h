@@ -1,0 +1,70 @@
+/* What planning knows about the host. lib/plan makes no system call: it sees files only through
+ * the read-only view that it is handed. */
+#pragma once
+
+#include "base/ctx.h"
+
+#include <stdint.h>
+
+enum node_type {
+    NODE_MISSING,
+    NODE_BLOCKED, /* a folder on the way cannot be searched */
+    NODE_FILE,
+    NODE_FOLDER,
+    NODE_LINK,
+    NODE_SOCKET,
+    NODE_DEVICE /* or a FIFO */
+};
+
+struct node {
+    enum node_type type;
+    uint64_t device, inode, names;
+    bool ours;   /* the user owns it, or its mode lets others write */
+    bool public; /* its mode lets everyone read */
+};
+
+struct folder_entry {
+    const char *name;
+    enum node_type type;
+};
+typedef VEC(struct folder_entry) folder_entries;
+
+/* No call follows a final link. */
+struct view {
+    struct node (*look)(const char *path);
+    const char *(*read_link)(struct ctx *cx, const char *path);
+    const char *(*read_file)(struct ctx *cx, const char *path);            /* NULL if it cannot */
+    folder_entries (*list)(struct ctx *cx, const char *path, size_t most); /* none if it cannot */
+    bool (*folds_case)(struct ctx *cx, const char *path);
+};
+
+enum feature {
+    HAS_LANDLOCK = 1 << 0,
+    HAS_NAMESPACES = 1 << 1,   /* T1 */
+    HAS_LISTENER = 1 << 2,     /* a warden can answer the run's system calls */
+    HAS_SIDECAR = 1 << 3,      /* ...without being the run's ancestor */
+    HAS_SIGNAL_SCOPE = 1 << 4, /* Landlock keeps signals inside */
+    HAS_GETFD = 1 << 5,        /* the warden can borrow the run's descriptors */
+    HAS_NPROC = 1 << 6,        /* the kernel exempts root from RLIMIT_NPROC */
+};
+
+struct facts {
+    unsigned features;
+    int landlock_abi;
+    const char *kernel;
+
+    unsigned uid;
+    const char *home; /* what "~" means, or NULL */
+    strings homes;    /* of all people, ours included */
+    const char *cwd;  /* where the command starts */
+    char **environment;
+    const char *terminal;    /* the device behind a standard stream, or NULL */
+    const char *host_tmp;    /* where T2 makes the run's tmp */
+    const char *unique_name; /* ...and under which name */
+    strings own_files;       /* the launcher's binaries, the policy file, the run's reports */
+    strings passages;        /* paths whose links must lead the same way inside */
+    bool inherits_files;     /* a descriptor that the command gets is a file or folder */
+    bool owner_unseen;       /* the parent process is outside our PID namespace */
+    bool watch;              /* denials are to be reported */
+    const struct view *view;
+};

@@ -1,0 +1,234 @@
+/* Turns the policy's paths, its base and the classes into one table of resolved rules. */
+#include "plan/internal.h"
+
+#include <stdint.h>
+
+static const unsigned rights_of[] = {
+    [RULE_READ] = MAY_READ,
+    [RULE_WRITE] = MAY_READ | MAY_WRITE | MAY_CONNECT,
+    [RULE_EXEC] = MAY_READ | MAY_EXEC,
+    [RULE_SOCKET] = MAY_CONNECT,
+    [RULE_PROTECT] = MAY_WRITE,
+    [RULE_HIDE] = MAY_ALL,
+};
+
+/* Granting "/" or "/dev" does not grant these. */
+static const char *const barriers[] = {"/proc", "/dev", "/dev/shm", "/dev/pts"};
+
+void add_marker(struct ctx *cx, struct plan *plan, enum effect effect, const char *path)
+{
+    PUSH(cx, plan->rules, {.path = path, .effect = effect, .class = CLASS_NONE});
+}
+
+static void keep_links(struct gatherer *g, const links *followed)
+{
+    EACH (link, *followed)
+        if (!path_within(link->path, "/proc"))
+            PUSH(g->cx, g->plan->links, *link);
+}
+
+/* Each link on the way to a rule gets a rule of its own, so that it cannot be turned elsewhere. */
+static void add_resolved(struct gatherer *g, struct rule rule, const struct resolved *to,
+                         unsigned link_rights)
+{
+    rule.path = to->path;
+    rule.type = to->node.type;
+    PUSH(g->cx, g->plan->rules, rule);
+    rule.rights = link_rights;
+    rule.literal = true;
+    rule.type = NODE_LINK;
+    EACH (link, to->links) {
+        rule.path = link->path;
+        PUSH(g->cx, g->plan->rules, rule);
+    }
+}
+
+static bool is_kernel_file(const char *path)
+{
+    return path_within(path, "/proc") || path_within(path, "/sys") ||
+           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+}
+
+static bool leads_through(const struct resolved *r, const char *link_path)
+{
+    EACH (link, r->links)
+        if (streq(link->path, link_path))
+            return true;
+    return false;
+}
+
+bool add_allow(struct gatherer *g, struct rule rule)
+{
+    struct resolved to = resolve(g, rule.path);
+    /* The command's own entry, and with it /dev/stdout, is open to it anyway. */
+    if (leads_through(&to, "/proc/self") || leads_through(&to, "/proc/thread-self"))
+        return true;
+    if (to.node.type == NODE_MISSING || to.node.type == NODE_BLOCKED)
+        return rule.optional ||
+               fail(g->cx, "missing-path",
+                    "%s: %s: %s %s; make it first, correct the path, or write "
+                    "{\"path\": ..., \"optional\": true}",
+                    rule.origin.layer, rule.origin.key, rule.path,
+                    to.node.type == NODE_MISSING ? "does not exist" : "cannot be reached");
+    if (streq(to.path, "/dev/shm") || streq(to.path, "/dev/pts"))
+        return fail(g->cx, "hard-deny",
+                    "%s: %s: the host's %s is never granted; set ipc.%s to give the run its own",
+                    rule.origin.layer, rule.origin.key, to.path,
+                    streq(to.path, "/dev/shm") ? "shm" : "pty");
+    rule.effect = EFFECT_ALLOW;
+    rule.class = CLASS_NONE;
+    rule.direct = to.node.type == NODE_DEVICE || is_kernel_file(to.path);
+    if (g->plan->policy->exec == EXEC_ANY && rule.rights & MAY_READ)
+        rule.rights |= MAY_EXEC;
+    if (rule.direct)
+        rule.rights &= ~(unsigned)MAY_EXEC;
+    keep_links(g, &to.links);
+    add_resolved(g, rule, &to, 0);
+    return true;
+}
+
+void add_deny(struct gatherer *g, struct rule rule)
+{
+    struct resolved to = resolve(g, rule.path);
+    /* People switch a file off by linking it to /dev/null, and Nix links dotfiles into a store
+     * that everyone reads. Neither target belongs to a class. */
+    if (rule.class != CLASS_NONE && to.links.n &&
+        (to.node.type == NODE_DEVICE ||
+         (!to.node.ours && to.node.public && rule.rights == MAY_ALL)))
+        rule.rights = to.node.type == NODE_DEVICE ? 0 : MAY_WRITE;
+    rule.effect = EFFECT_DENY;
+    add_resolved(g, rule, &to, MAY_WRITE);
+}
+
+static bool gather_policy(struct gatherer *g)
+{
+    struct plan *plan = g->plan;
+    EACH (waiver, plan->policy->waivers) {
+        if (!waiver->path) {
+            plan->waived[waiver->class] = true;
+            continue;
+        }
+        struct resolved to = resolve(g, waiver->path);
+        struct rule rule = {.effect = EFFECT_WAIVE, .class = waiver->class};
+        rule.origin = waiver->origin;
+        add_resolved(g, rule, &to, 0);
+    }
+    EACH (written, plan->policy->rules) {
+        struct rule rule = {.path = written->path,
+                            .rights = rights_of[written->kind],
+                            .literal = written->match == MATCH_LITERAL,
+                            .optional = written->optional,
+                            .class = CLASS_NONE,
+                            .origin = written->origin};
+        if (written->match == MATCH_GLOB)
+            continue;
+        if (written->kind == RULE_PROTECT || written->kind == RULE_HIDE)
+            add_deny(g, rule);
+        else if (!add_allow(g, rule))
+            return false;
+    }
+    return true;
+}
+
+static void allow_if_there(struct gatherer *g, const char *path, unsigned rights, const char *key)
+{
+    struct rule rule = {.path = path, .rights = rights, .optional = true, .origin = {"base", key}};
+    (void)add_allow(g, rule); /* if it fails, it has granted nothing */
+}
+
+/* Runtimes size their heaps and pools by these. */
+static void gather_cgroup(struct gatherer *g)
+{
+    static const char *const limits[] = {"cpu.max", "memory.max", "memory.high",
+                                         "cpuset.cpus.effective", "cgroup.controllers"};
+    const char *groups = g->view->read_file(g->cx, "/proc/self/cgroup");
+    const char *own = groups ? after(groups, "0::/") : NULL;
+    if (!own)
+        return;
+    const char *folder = format(g->cx, "/sys/fs/cgroup/%.*s", (int)strcspn(own, "\n"), own);
+    EACH_OF (name, limits)
+        allow_if_there(g, path_join(g->cx, folder, *name), MAY_READ, "system");
+}
+
+static void gather_base(struct gatherer *g)
+{
+    const struct plan *plan = g->plan;
+    folder_entries etc = {0};
+    for (const struct base_list *list = base_lists; list->paths; list++) {
+        const char *key = list->base == BASE_SYSTEM ? "system" : "developer";
+        for (const char *const *at = list->paths; *at && list->base <= plan->policy->base; at++) {
+            const char *star = strchr(*at, '*'), *name = path_name(*at);
+            if (star) {
+                etc = etc.n ? etc : g->view->list(g->cx, "/etc", SIZE_MAX);
+                EACH (entry, etc)
+                    if (!strncmp(entry->name, name, (size_t)(star - name)))
+                        allow_if_there(g, path_join(g->cx, "/etc", entry->name), list->rights, key);
+            } else if (**at != '~')
+                allow_if_there(g, *at, list->rights, key);
+            else if (plan->facts->home)
+                allow_if_there(g, path_join(g->cx, plan->facts->home, *at + 2), list->rights, key);
+        }
+    }
+    if (plan->policy->base != BASE_NONE)
+        gather_cgroup(g);
+    if (plan->policy->tty == TTY_INHERIT)
+        allow_if_there(g, "/dev/tty", MAY_READ | MAY_WRITE, "tty");
+}
+
+/* Takes from an allow rule what a deny rule above it forbids. If that is a class, and all that the
+ * rule was written for, the author expects something that will not happen. */
+static bool settle(struct ctx *cx, struct plan *plan, struct rule *rule)
+{
+    enum right purpose = rule->rights & MAY_WRITE  ? MAY_WRITE
+                         : rule->rights & MAY_READ ? MAY_READ
+                                                   : MAY_CONNECT;
+    struct verdict verdict = plan_may(cx, plan, purpose, rule->path);
+    /* Of a git folder, only some names are denied. */
+    bool is_gitdir = streq(path_name(rule->path), ".git") && rule->type == NODE_FOLDER;
+    if (verdict.allowed || (is_gitdir && !verdict.rule))
+        return true;
+    const char *layer = rule->origin.layer;
+    if (verdict.class != CLASS_NONE && !streq(layer, "base") &&
+        !(rule->optional && after(layer, "preset "))) {
+        const char *class = class_info[verdict.class].name;
+        return fail(cx, "hard-deny",
+                    "%s: %s: %s is inside the hard-deny class %s; if the command must have it, add "
+                    "--waive %s, or the same under \"waive\" in the policy",
+                    layer, rule->origin.key, rule->path, class,
+                    shell_word(cx, format(cx, "%s=%s", class, rule->path)));
+    }
+    rule->rights &= rights_at(cx, plan, rule->path);
+    return true;
+}
+
+bool plan_gather(struct ctx *cx, const struct policy *bound, const struct facts *facts,
+                 struct plan *plan)
+{
+    *plan = (struct plan){.policy = bound, .facts = facts};
+    struct gatherer g = gatherer(cx, plan, facts->view);
+    EACH_OF (path, barriers)
+        add_marker(cx, plan, EFFECT_BARRIER, *path);
+    if (!gather_policy(&g))
+        return false;
+    sort_rules(plan);
+    if (plan_waives(plan, CLASS_PROCESS_ACCESS, "/proc"))
+        allow_if_there(&g, "/proc", MAY_READ, "process-access waiver");
+    gather_base(&g);
+    if (!gather_git_access(&g))
+        return false;
+    EACH (path, facts->own_files)
+        add_deny(&g, (struct rule){.path = *path,
+                                   .rights = MAY_WRITE,
+                                   .class = CLASS_NONE,
+                                   .origin = {"launcher", "its own files"}});
+    EACH (path, facts->passages) {
+        struct resolved to = resolve(&g, *path);
+        keep_links(&g, &to.links);
+    }
+    gather_classes(&g);
+    sort_rules(plan);
+    EACH (rule, plan->rules)
+        if (rule->effect == EFFECT_ALLOW && rule->rights && !settle(cx, plan, rule))
+            return false;
+    return true;
+}

@@ -1,0 +1,114 @@
+/* Landlock only allows, and a right on a folder reaches all below it. So a tree with something
+ * hidden in it is granted entry by entry, along the way to that thing. */
+#include "plan/internal.h"
+
+#include <stdlib.h>
+
+enum { MOST_NEIGHBOURS = 10000 };
+
+static bool must_split(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    struct rule_range below = rules_below(plan, path);
+    EACH (rule, below) {
+        if (!path_within(rule->path, path) && !plan->facts->view->folds_case(cx, rule->path))
+            continue;
+        if (rule->effect == EFFECT_BARRIER)
+            return true;
+        if (rule->effect != EFFECT_DENY || !(rule->rights & MAY_READ) ||
+            plan_waives(plan, rule->class, rule->path))
+            continue;
+        /* In a writable tree it is covered by a mount, or it is a gap. */
+        const struct rule *tree = allow_over(plan, rule->path, MAY_WRITE);
+        if (!tree || tree->direct)
+            return true;
+    }
+    /* Likewise a device that is protected, as no guard stands before devices. */
+    const struct rule *tree = allow_over(plan, path, MAY_WRITE);
+    EACH (rule, below)
+        if (tree && tree->direct && rule->effect == EFFECT_DENY && rule->rights & MAY_WRITE)
+            return true;
+    return false;
+}
+
+static void add_grant(struct ctx *cx, struct plan *plan, struct grant grant)
+{
+    grant.rights |= rights_at(cx, plan, grant.path);
+    const struct rule *tree = allow_over(plan, grant.path, MAY_WRITE);
+    grant.direct |= tree && tree->direct;
+    if (grant.type == NODE_SOCKET)
+        grant.rights &= MAY_CONNECT;
+    if (grant.rights)
+        PUSH(cx, plan->grants, grant);
+}
+
+static bool split(struct ctx *cx, struct plan *plan, struct grant folder)
+{
+    const struct view *view = plan->facts->view;
+    folder_entries entries = view->list(cx, folder.path, MOST_NEIGHBOURS + 1);
+    if (entries.n > MOST_NEIGHBOURS)
+        return fail(cx, "too-large",
+                    "%s has more than %d entries, too many to grant one by one around what is "
+                    "hidden there; grant a smaller tree, or hide the whole folder",
+                    folder.path, MOST_NEIGHBOURS);
+    PUSH(cx, plan->split, folder.path);
+    EACH (entry, entries) {
+        const char *path = path_join(cx, folder.path, entry->name), *target;
+        if (entry->type != NODE_LINK)
+            add_grant(cx, plan, (struct grant){path, entry->type, 0, folder.direct, true});
+        else if (plan->t1 && (target = view->read_link(cx, path)))
+            PUSH(cx, plan->links, {path, target});
+    }
+    return true;
+}
+
+static int grant_order(const void *a, const void *b)
+{
+    return path_order(((const struct grant *)a)->path, ((const struct grant *)b)->path);
+}
+
+static void sort_and_merge(struct plan *plan)
+{
+    if (!plan->grants.n)
+        return;
+    qsort(plan->grants.at, plan->grants.n, sizeof *plan->grants.at, grant_order);
+    size_t kept = 0;
+    EACH (grant, plan->grants) {
+        struct grant *last = kept ? &plan->grants.at[kept - 1] : NULL;
+        if (last && streq(last->path, grant->path)) {
+            last->rights |= grant->rights;
+            last->optional &= grant->optional;
+        } else if (grant->rights)
+            plan->grants.at[kept++] = *grant;
+    }
+    plan->grants.n = kept;
+}
+
+bool lower_grants(struct ctx *cx, struct plan *plan)
+{
+    EACH (rule, plan->rules) {
+        /* A waiver can open a path inside a hidden tree. */
+        bool opens = rule->effect == EFFECT_WAIVE && rule->type >= NODE_FILE;
+        if (rule->type != NODE_LINK && (opens || (rule->effect == EFFECT_ALLOW && rule->rights)))
+            add_grant(cx, plan,
+                      (struct grant){rule->path, rule->type, rule->rights, rule->direct,
+                                     rule->optional || opens});
+    }
+    sort_and_merge(plan);
+    for (size_t i = 0; i < plan->grants.n; i++) { /* splitting appends */
+        struct grant grant = plan->grants.at[i];
+        if (grant.type != NODE_FOLDER || !must_split(cx, plan, grant.path))
+            continue;
+        plan->grants.at[i].rights = 0;
+        if (!strings_have(&plan->split, grant.path) && !split(cx, plan, grant))
+            return false;
+    }
+    EACH (rule, plan->rules)
+        if (rule->effect == EFFECT_SCRATCH)
+            PUSH(cx, plan->grants, {rule->path, NODE_FOLDER, rule->rights, rule->direct, false});
+    sort_and_merge(plan);
+    EACH (path, plan->split)
+        PUSH(cx, plan->stricter,
+             format(cx, "%s is granted entry by entry: what is added or replaced there later is %s",
+                    *path, plan->t1 ? "not seen" : "denied, and it cannot be listed"));
+    return true;
+}

@@ -1,0 +1,116 @@
+/* The part of the trust-handoff class that goes by name, so that it holds for files that do not
+ * exist yet and for repositories that nobody has searched for. */
+#include "plan/internal.h"
+
+struct question {
+    struct ctx *cx;
+    const struct plan *plan;
+    const char *path;
+};
+
+/* Whether the names at `at`, a place in the path, are `length` bytes of `names` and end there. */
+static bool spells(const struct question *q, const char *at, const char *names, size_t length)
+{
+    return !strncasecmp(at, names, length) && (!at[length] || at[length] == '/') &&
+           (!strncmp(at, names, length) || q->plan->facts->view->folds_case(q->cx, q->path));
+}
+
+static bool is(const struct question *q, const char *at, const char *names)
+{
+    return spells(q, at, names, strlen(names));
+}
+
+static const char *next_name(const char *at)
+{
+    const char *slash = strchr(at, '/');
+    return slash ? slash + 1 : NULL;
+}
+
+/* What lies under `name` in the folder that holds the name at `at`. */
+static enum node_type beside(const struct question *q, const char *at, const char *name)
+{
+    const char *sibling = format(q->cx, "%.*s%s", (int)(at - q->path), q->path, name);
+    return q->plan->facts->view->look(sibling).type;
+}
+
+static bool is_gitdir_name(const struct question *q, const char *at)
+{
+    for (const char *const *name = gitdir_names; *name; name++)
+        if (is(q, at, *name))
+            return true;
+    return false;
+}
+
+/* `at` is what follows a git folder, or NULL. */
+static enum handoff in_gitdir(const struct question *q, const char *at)
+{
+    if (!at || is_gitdir_name(q, at))
+        return HANDOFF_INSIDE;
+    if (!is(q, at, "modules") && !is(q, at, "worktrees"))
+        return HANDOFF_NONE;
+    if (!next_name(at))
+        return HANDOFF_PREFIX;
+    /* A submodule's name may hold slashes, so its git folder can be at any depth. But a branch
+     * may be called "config". */
+    while ((at = next_name(at))) {
+        if (is_gitdir_name(q, at))
+            return HANDOFF_INSIDE;
+        if ((is(q, at, "refs") || is(q, at, "logs") || is(q, at, "objects")) &&
+            (beside(q, at, "config") == NODE_FILE || beside(q, at, "commondir") == NODE_FILE))
+            return HANDOFF_NONE;
+    }
+    return HANDOFF_NEAR;
+}
+
+static enum handoff as_top_name(const struct question *q, const char *at)
+{
+    enum handoff found = HANDOFF_NONE;
+    for (const char *const *name = handoff_names; *name; name++) {
+        if ((*at | 0x20) != (**name | 0x20))
+            continue;
+        if (is(q, at, *name))
+            return HANDOFF_INSIDE;
+        if (!next_name(at) && spells(q, at, *name, strcspn(*name, "/")))
+            found = HANDOFF_PREFIX;
+    }
+    return found;
+}
+
+static bool is_writable_top(const struct question *q, size_t length)
+{
+    struct rule_range rules = rules_at(q->plan, q->path, length);
+    EACH (rule, rules)
+        if (is_writable_tree(rule))
+            return true;
+    return false;
+}
+
+static enum handoff worse(enum handoff a, enum handoff b)
+{
+    return a > b ? a : b;
+}
+
+enum handoff handoff_at(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    const struct question q = {cx, plan, path};
+    enum handoff in_git = HANDOFF_NONE, at_top = HANDOFF_NONE;
+    if (marked(plan, EFFECT_GITDIR, path, strlen(path)))
+        in_git = HANDOFF_PREFIX;
+    for (const char *at = path + 1; at && *at; at = next_name(at)) {
+        size_t folder = at - path > 1 ? (size_t)(at - path - 1) : 1;
+        if (is(&q, at, ".git"))
+            in_git = worse(in_git, in_gitdir(&q, next_name(at)));
+        if (marked(plan, EFFECT_GITDIR, path, folder)) {
+            in_git = worse(in_git, in_gitdir(&q, at));
+            continue;
+        }
+        /* A repository that the policy names is a fresh start: agents keep worktrees in .claude. */
+        if (at_top == HANDOFF_INSIDE && is_writable_top(&q, folder) &&
+            beside(&q, at, ".git") == NODE_FILE)
+            at_top = HANDOFF_NONE;
+        enum handoff named = as_top_name(&q, at);
+        if (named && (is_writable_top(&q, folder) || beside(&q, at, ".git") != NODE_MISSING))
+            at_top = worse(at_top, named);
+    }
+    return worse(in_git, at_top);
+}

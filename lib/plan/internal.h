@@ -1,0 +1,118 @@
+/* What the files of lib/plan share. */
+#pragma once
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/plan.h"
+
+/* data.c: lists that end with NULL. "~" is a home, "%" the user's runtime folder, and a final "*"
+ * in the base stands for the rest of a name. */
+struct base_list {
+    enum base base;
+    unsigned rights;
+    const char *const *paths;
+};
+extern const struct base_list base_lists[];
+
+struct class_list {
+    enum deny_class class;
+    unsigned rights;
+    const char *const *paths;
+};
+extern const struct class_list class_lists[];
+
+/* A variable that says where something of a class is: the text between `before` and `until`. */
+struct class_variable {
+    enum deny_class class;
+    const char *name, *before, *until, *suffix;
+};
+extern const struct class_variable class_variables[];
+
+extern const char *const handoff_names[]; /* at the top of a writable tree or repository */
+extern const char *const gitdir_names[];  /* in a git folder */
+
+/* resolve.c */
+struct gatherer {
+    struct ctx *cx;
+    struct plan *plan;
+    const struct view *view;
+    void **folders; /* what has been looked at, as a tsearch tree */
+};
+
+struct resolved {
+    const char *path;
+    struct node node;
+    links links; /* those followed on the way */
+};
+
+struct gatherer gatherer(struct ctx *cx, struct plan *plan, const struct view *view);
+struct resolved resolve(struct gatherer *g, const char *path);
+
+/* gather.c. `rule.path` is as written; these resolve it. */
+bool add_allow(struct gatherer *g, struct rule rule);
+void add_deny(struct gatherer *g, struct rule rule);
+void add_marker(struct ctx *cx, struct plan *plan, enum effect effect, const char *path);
+
+static inline bool is_writable_tree(const struct rule *rule)
+{
+    return rule->effect == EFFECT_ALLOW && rule->rights & MAY_WRITE && !rule->direct;
+}
+
+/* classes.c, git.c */
+void gather_classes(struct gatherer *g);
+void deny_with_links(struct gatherer *g, struct rule rule);
+bool gather_git_access(struct gatherer *g);
+void gather_git_handoff(struct gatherer *g, const char *top);
+
+/* rules.c: the sorted table. Names that differ only in case sort together. */
+struct rule_range {
+    struct rule *at;
+    size_t n;
+};
+void sort_rules(struct plan *plan);
+struct rule_range rules_at(const struct plan *plan, const char *path, size_t length);
+struct rule_range rules_below(const struct plan *plan, const char *path);
+bool marked(const struct plan *plan, enum effect effect, const char *path, size_t length);
+const struct rule *allow_over(const struct plan *plan, const char *path, enum right right);
+
+/* may.c */
+unsigned rights_at(struct ctx *cx, const struct plan *plan, const char *path);
+
+/* handoff.c: what the trust-handoff class says of a path, from its names alone. */
+enum handoff {
+    HANDOFF_NONE,
+    HANDOFF_NEAR,   /* protected names can lie below it, yet it may be an ordinary file */
+    HANDOFF_PREFIX, /* the first part of a protected name */
+    HANDOFF_INSIDE,
+};
+enum handoff handoff_at(struct ctx *cx, const struct plan *plan, const char *path);
+
+/* table.c: the lowering table. */
+enum construct {
+    NEED_LANDLOCK,
+    NEED_PROTECT,
+    NEED_HIDE_IN_WRITABLE,
+    NEED_SECRETS_IN_WRITABLE,
+    NEED_PROTECT_GLOB,
+    NEED_HIDE_GLOB,
+    NEED_LITERAL_FOLDER,
+    NEED_DESCRIPTOR_METADATA,
+    NEED_SIDECAR,
+    NEED_SIGNALS,
+    NEED_EXEC_NEVER,
+    NEED_MAP_EXEC,
+    NEED_SYSV,
+    NEED_NPROC,
+    NEED_LOOPBACK,
+    NEED_NET_LISTED,
+    NEED_UNIX_SOCKETS,
+    CONSTRUCTS
+};
+
+/* Looks a construct up for this host, and records whatever is not exact. */
+enum support need(struct ctx *cx, struct plan *plan, enum construct construct, const char *subject);
+
+/* grants.c, mounts.c, calls.c: the steps of plan_lower. */
+bool lower_grants(struct ctx *cx, struct plan *plan);
+void lower_mounts(struct ctx *cx, struct plan *plan);
+void lower_calls(struct ctx *cx, struct plan *plan);

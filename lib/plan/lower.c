@@ -1,0 +1,224 @@
+/* Decides how this host enforces each part of the policy. */
+#include "plan/internal.h"
+
+static bool has(const struct plan *plan, enum feature feature)
+{
+    return plan->facts->features & feature;
+}
+
+static void add_scratch(struct ctx *cx, struct plan *plan, const char *path, unsigned rights,
+                        const char *key)
+{
+    PUSH(cx, plan->rules,
+         {path, EFFECT_SCRATCH, rights, .type = NODE_FOLDER, .class = CLASS_NONE,
+          .origin = {"policy", key}});
+}
+
+/* On T1, what is granted under the host's /tmp appears inside the private one. The folders on the
+ * way are not scratch, or a write beside the grant would succeed and then vanish. */
+static bool add_pocket(struct ctx *cx, struct plan *plan, const char *scratch, const char *path)
+{
+    if (!path || !path_below(path, scratch))
+        return false;
+    size_t length = strlen(scratch) + 1;
+    add_marker(cx, plan, EFFECT_BARRIER, substring(cx, path, length + strcspn(path + length, "/")));
+    return true;
+}
+
+static bool add_pockets(struct ctx *cx, struct plan *plan, const char *scratch)
+{
+    bool granted = false;
+    for (size_t i = 0, n = plan->rules.n; i < n; i++)
+        if (plan->rules.at[i].effect == EFFECT_ALLOW)
+            granted |= add_pocket(cx, plan, scratch, plan->rules.at[i].path);
+    EACH (link, plan->links)
+        add_pocket(cx, plan, scratch, link->path);
+    add_pocket(cx, plan, scratch, plan->facts->cwd);
+    add_pocket(cx, plan, scratch, plan->facts->home);
+    return granted;
+}
+
+/* Returns whether anything granted lies inside scratch space, whose rights Landlock hands down. */
+static bool lower_scratch(struct ctx *cx, struct plan *plan)
+{
+    const struct policy *policy = plan->policy;
+    const struct facts *facts = plan->facts;
+    unsigned data = MAY_READ | MAY_WRITE | MAY_CONNECT;
+    bool nested = false;
+    if (policy->tmp) {
+        plan->tmp = !plan->t1 ? path_join(cx, facts->host_tmp, facts->unique_name)
+                    : marked(plan, EFFECT_ALLOW, "/tmp", strlen("/tmp")) ? "/cage-tmp"
+                                                                         : "/tmp";
+        bool runs_code = policy->map_exec == MAP_READABLE;
+        add_scratch(cx, plan, plan->tmp, data | (runs_code ? MAY_EXEC : 0), "fs.tmp");
+        nested |= plan->t1 && add_pockets(cx, plan, plan->tmp);
+        if (!runs_code)
+            PUSH(cx, plan->stricter, "under map_exec \"granted\", nothing in the tmp can be run");
+    }
+    if (plan->t1) {
+        add_marker(cx, plan, EFFECT_BARRIER, "/run");
+        if (policy->shm) {
+            add_scratch(cx, plan, "/dev/shm", data, "ipc.shm");
+            nested |= add_pockets(cx, plan, "/dev/shm");
+        }
+        if (policy->pty) {
+            add_scratch(cx, plan, "/dev/pts", MAY_READ | MAY_WRITE, "ipc.pty");
+            plan->rules.at[plan->rules.n - 1].direct = true;
+        }
+    } else if (!has(plan, HAS_LISTENER)) {
+        if (policy->shm || policy->pty)
+            PUSH(cx, plan->stricter, "no shared memory and no new terminals: both need a warden");
+    } else if (policy->shm && facts->view->look("/dev/shm").type == NODE_FOLDER) {
+        plan->shm = path_join(cx, "/dev/shm", facts->unique_name);
+        add_scratch(cx, plan, plan->shm, MAY_READ | MAY_WRITE, "ipc.shm");
+    }
+    sort_rules(plan);
+    return nested;
+}
+
+static const struct rule *writable_tree_over(const struct plan *plan, const char *path)
+{
+    const struct rule *tree = allow_over(plan, path, MAY_WRITE);
+    return tree && !tree->direct ? tree : NULL;
+}
+
+/* One gap for each tree, as a home holds dozens of places for credentials. */
+static void lower_secrets_in(struct ctx *cx, struct plan *plan, const struct rule *tree)
+{
+    enum { MOST_NAMED = 4 };
+    struct rule_range below = rules_below(plan, tree->path);
+    const char *names = "";
+    size_t count = 0;
+    for (int existing = 1; existing >= 0; existing--)
+        EACH (rule, below)
+            if (rule->effect == EFFECT_DENY && rule->class == CLASS_SECRETS &&
+                rule->rights & MAY_READ && (rule->type != NODE_MISSING) == existing &&
+                writable_tree_over(plan, rule->path) == tree &&
+                !plan_waives(plan, CLASS_SECRETS, rule->path) && count++ < MOST_NAMED)
+                names = format(cx, "%s%s%s", names, *names ? ", " : "", rule->path);
+    if (count > MOST_NAMED)
+        names = format(cx, "%s and %zu more", names, count - MOST_NAMED);
+    if (count)
+        need(cx, plan, NEED_SECRETS_IN_WRITABLE, names);
+}
+
+static void lower_protection(struct ctx *cx, struct plan *plan, const char *subject)
+{
+    plan->snapshot |= need(cx, plan, NEED_PROTECT, subject) == SUPPORT_APPROXIMATED;
+}
+
+/* Returns whether the policy has a writable tree. */
+static bool lower_paths(struct ctx *cx, struct plan *plan)
+{
+    bool writes = false;
+    const bool *waived = plan->waived;
+    EACH (rule, plan->policy->rules)
+        if (rule->match == MATCH_GLOB)
+            need(cx, plan, rule->kind == RULE_HIDE ? NEED_HIDE_GLOB : NEED_PROTECT_GLOB,
+                 rule->path);
+    EACH (rule, plan->rules) {
+        if (rule->literal && rule->type == NODE_FOLDER && rule->rights &&
+            !(rule->effect == EFFECT_DENY && rule->rights == MAY_WRITE && has(plan, HAS_LISTENER)))
+            need(cx, plan, NEED_LITERAL_FOLDER, rule->path);
+        if (is_writable_tree(rule)) {
+            writes = true;
+            if (rule->type != NODE_FOLDER || writable_tree_over(plan, rule->path) != rule)
+                continue;
+            lower_secrets_in(cx, plan, rule);
+            if (!plan_waives(plan, CLASS_TRUST_HANDOFF, rule->path))
+                lower_protection(cx, plan, format(cx, "trust-handoff names in %s", rule->path));
+        }
+        if (rule->effect != EFFECT_DENY || !writable_tree_over(plan, rule->path))
+            continue;
+        if (rule->class == CLASS_NONE && rule->rights & MAY_READ &&
+            need(cx, plan, NEED_HIDE_IN_WRITABLE, rule->path) == SUPPORT_DROPPED)
+            rule->rights = MAY_WRITE;
+        bool counted = rule->class == CLASS_TRUST_HANDOFF || rule->class == CLASS_SECRETS ||
+                       rule->rights & MAY_READ || waived[rule->class];
+        if (!counted && rule->type != NODE_LINK &&
+            !(rule->rights & MAY_CONNECT && rule->type == NODE_MISSING))
+            lower_protection(cx, plan, rule->path);
+    }
+    return writes;
+}
+
+static void lower_network(struct ctx *cx, struct plan *plan, bool writes)
+{
+    const struct policy *policy = plan->policy;
+    plan->net = policy->net.mode;
+    if (plan->net == NET_LOOPBACK && need(cx, plan, NEED_LOOPBACK, "net") != SUPPORT_EXACT)
+        plan->net = NET_NONE;
+    if (plan->net == NET_LISTED)
+        need(cx, plan, NEED_NET_LISTED, "net");
+    plan->own_network = plan->t1 && plan->net != NET_ALL;
+
+    bool named = false;
+    EACH (rule, policy->rules)
+        if (rule->kind == RULE_SOCKET)
+            named |= need(cx, plan, NEED_UNIX_SOCKETS, rule->path) == SUPPORT_EXACT;
+    bool wanted = named || writes || policy->tmp || plan->net != NET_NONE;
+    plan->unix_sockets = false;
+    if (wanted && !plan->unix_sockets)
+        PUSH(cx, plan->stricter, "no Unix sockets but stream pairs: the others need a warden");
+}
+
+static void lower_processes(struct ctx *cx, struct plan *plan)
+{
+    const struct policy *policy = plan->policy;
+    plan->any_signal = policy->signals == SIGNALS_SAME_USER || plan->waived[CLASS_PROCESS_ACCESS];
+    if (!plan->any_signal && policy->fork)
+        plan->any_signal = need(cx, plan, NEED_SIGNALS, "process.signals") == SUPPORT_DROPPED;
+    plan->scope_signals = !plan->any_signal && has(plan, HAS_SIGNAL_SCOPE);
+    plan->own_proc = plan->t1 && !plan_waives(plan, CLASS_PROCESS_ACCESS, "/proc");
+    if (!plan->t1 && policy->fork && !plan_waives(plan, CLASS_PROCESS_ACCESS, "/proc"))
+        PUSH(cx, plan->stricter,
+             "only the command's own /proc entry is readable, not its descendants'; "
+             "--waive process-access=/proc opens all of /proc");
+    if (policy->exec == EXEC_NEVER)
+        need(cx, plan, NEED_EXEC_NEVER, "process.exec");
+    if (policy->map_exec == MAP_GRANTED)
+        need(cx, plan, NEED_MAP_EXEC, "process.map_exec");
+    if (policy->sysv)
+        need(cx, plan, NEED_SYSV, "ipc.sysv");
+    if (policy->limits[LIMIT_NPROC].set)
+        need(cx, plan, NEED_NPROC, "limits.nproc");
+}
+
+static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool nested)
+{
+    const struct policy *policy = plan->policy;
+    bool scratch = policy->tmp || policy->shm || policy->pty;
+    bool essential = writes || scratch || policy->fork || policy->exec == EXEC_NEVER ||
+                     plan->unix_sockets || plan->facts->watch;
+    /* Even the smallest run is better off with a listener, but not at the price of its pid. */
+    plan->listener = has(plan, HAS_LISTENER) && (essential || has(plan, HAS_SIDECAR));
+    plan->stay_parent = plan->listener && need(cx, plan, NEED_SIDECAR, "the launched pid");
+    plan->warden =
+        plan->listener || policy->fork || policy->die_with_owner || (plan->tmp && !plan->t1);
+    /* Where there is only scratch space, the kernel alone may do. */
+    bool kernel_suffices = plan->t1 && !nested && plan->facts->landlock_abi >= 3;
+    plan->guard = plan->listener && (writes || (scratch && !kernel_suffices));
+
+    if (!plan->listener && plan->t1 && (writes || scratch) && plan->facts->inherits_files &&
+        !plan->waived[CLASS_FCNTL_MODIFY])
+        need(cx, plan, NEED_DESCRIPTOR_METADATA, "inherited descriptors");
+}
+
+bool plan_lower(struct ctx *cx, struct plan *plan)
+{
+    plan->t1 = has(plan, HAS_NAMESPACES);
+    need(cx, plan, NEED_LANDLOCK, "the whole policy");
+    bool nested = lower_scratch(cx, plan);
+    bool writes = lower_paths(cx, plan);
+    lower_network(cx, plan, writes);
+    lower_processes(cx, plan);
+    lower_warden(cx, plan, writes, nested);
+    if (!lower_grants(cx, plan))
+        return false;
+    if (plan->t1)
+        lower_mounts(cx, plan);
+    lower_calls(cx, plan);
+    if (plan->facts->landlock_abi == 1)
+        PUSH(cx, plan->stricter, "Landlock ABI 1 refuses renames and links between folders");
+    return true;
+}

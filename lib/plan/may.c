@@ -1,0 +1,215 @@
+/* The evaluator: the guard, the lowering and every report ask here. */
+#include "plan/internal.h"
+
+#include <fnmatch.h>
+
+/* All that the rules at and above a path say about one right. */
+struct findings {
+    const struct rule *allow, *scratch;
+    const struct rule *deny[CLASSES + 1]; /* the policy's own are under CLASS_NONE */
+    bool waived[CLASSES + 1];
+};
+
+static size_t parent_length(const char *path, size_t length)
+{
+    while (path[--length] != '/')
+        continue;
+    return length ? length : 1;
+}
+
+static struct findings find(struct ctx *cx, const struct plan *plan, enum right right,
+                            const char *path)
+{
+    struct findings f = {0};
+    bool barred = false;
+    for (size_t length = strlen(path);; length = parent_length(path, length)) {
+        struct rule_range rules = rules_at(plan, path, length);
+        EACH (rule, rules) { /* in the order of their effects, so a barrier comes after an allow */
+            if (rule->literal && path[length])
+                continue;
+            if (strncmp(rule->path, path, length) != 0 &&
+                !(rule->effect == EFFECT_DENY && plan->facts->view->folds_case(cx, path)))
+                continue;
+            if (rule->effect == EFFECT_ALLOW && rule->rights & right && !barred && !f.allow)
+                f.allow = rule;
+            if (rule->effect == EFFECT_DENY && rule->rights & right &&
+                (!f.deny[rule->class] || rule->rights == MAY_ALL))
+                f.deny[rule->class] = rule;
+            if (rule->effect == EFFECT_WAIVE)
+                f.waived[rule->class] = true;
+            if (rule->effect == EFFECT_SCRATCH && !barred)
+                f.scratch = rule;
+            barred |= rule->effect == EFFECT_SCRATCH || rule->effect == EFFECT_BARRIER;
+        }
+        if (length == 1)
+            return f;
+    }
+}
+
+const struct rule *allow_over(const struct plan *plan, const char *path, enum right right)
+{
+    CTX(cx);
+    return find(&cx, plan, right, path).allow;
+}
+
+bool plan_waives(const struct plan *plan, enum deny_class class, const char *path)
+{
+    CTX(cx);
+    return plan->waived[class] || find(&cx, plan, MAY_READ, path).waived[class];
+}
+
+/* What a file system that folds case also takes for ASCII, beyond A to Z. */
+static const struct {
+    const char *from, *to;
+} lookalikes[] = {
+    {"\u017f", "s"},   {"\u212a", "k"},   {"\u00df", "ss"}, {"\u1e9e", "ss"}, {"\u0131", "i"},
+    {"\ufb00", "ff"},  {"\ufb01", "fi"},  {"\ufb02", "fl"}, {"\ufb05", "st"}, {"\ufb06", "st"},
+    {"\ufb03", "ffi"}, {"\ufb04", "ffl"}, {"\u00ad", ""},   {"\u200b", ""},   {"\u200c", ""},
+    {"\u200d", ""},    {"\u200e", ""},    {"\u200f", ""},   {"\u2060", ""},   {"\ufeff", ""},
+};
+
+/* The other name that `path` may go by, or NULL. FAT also drops a name's final dots. */
+static const char *alias_of(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    char *alias = alloc(cx, strlen(path) + 1, 1), *end = alias;
+    for (const char *at = path, *rest; *at; at = rest) {
+        rest = NULL;
+        for (size_t i = 0; *at & 0x80 && !rest && i < COUNT(lookalikes); i++)
+            if ((rest = after(at, lookalikes[i].from)))
+                end = stpcpy(end, lookalikes[i].to);
+        if (!rest) {
+            rest = at + 1;
+            *end++ = *at;
+        }
+        while ((!*rest || *rest == '/') && end[-1] == '.')
+            *--end = '\0';
+    }
+    return !streq(alias, path) && plan->facts->view->folds_case(cx, path) ? path_clean(cx, alias)
+                                                                          : NULL;
+}
+
+static struct verdict denied_by(const struct rule *rule)
+{
+    return (struct verdict){false, rule, rule->class};
+}
+
+static struct verdict denied_by_class(enum deny_class class)
+{
+    return (struct verdict){false, NULL, class};
+}
+
+static bool is_process_entry(const char *path)
+{
+    const char *rest = after(path, "/proc");
+    return rest && (!*rest || (rest[0] == '/' && rest[1] >= '0' && rest[1] <= '9'));
+}
+
+static bool pattern_matches(const char *pattern, const char *path)
+{
+    const char *name = after(pattern, "*/");
+    return name ? !fnmatch(name, path_name(path), 0)
+                : !fnmatch(pattern, path, FNM_PATHNAME | FNM_LEADING_DIR);
+}
+
+/* A socket that is known by its name must also keep that name. */
+static bool is_or_holds_socket(const struct plan *plan, const char *path)
+{
+    struct node node = plan->facts->view->look(path);
+    return node.type == NODE_SOCKET || node.type == NODE_FOLDER;
+}
+
+static struct verdict judge(struct ctx *cx, const struct plan *plan, enum right right,
+                            const char *path)
+{
+    struct findings f = find(cx, plan, right, path);
+    if (f.scratch)
+        return (struct verdict){(f.scratch->rights & right) != 0, f.scratch, CLASS_NONE};
+    for (size_t class = 0; class <= CLASSES; class ++) {
+        f.waived[class] |= plan->waived[class];
+        if (f.deny[class] && !f.waived[class])
+            return denied_by(f.deny[class]);
+    }
+    if (!f.waived[CLASS_PROCESS_ACCESS] && is_process_entry(path))
+        return denied_by_class(CLASS_PROCESS_ACCESS);
+    if (right == MAY_WRITE && !f.waived[CLASS_TRUST_HANDOFF] &&
+        handoff_at(cx, plan, path) == HANDOFF_INSIDE)
+        return denied_by_class(CLASS_TRUST_HANDOFF);
+    EACH (rule, plan->socket_patterns)
+        if (rule->rights & right && !f.waived[rule->class] && pattern_matches(rule->path, path) &&
+            (right == MAY_CONNECT || is_or_holds_socket(plan, path)))
+            return denied_by(rule);
+    return (struct verdict){f.allow != NULL, f.allow, CLASS_NONE};
+}
+
+static bool is_denial(struct verdict verdict)
+{
+    return !verdict.allowed && (verdict.rule || verdict.class != CLASS_NONE);
+}
+
+struct verdict plan_may(struct ctx *cx, const struct plan *plan, enum right right, const char *path)
+{
+    struct verdict verdict = judge(cx, plan, right, path);
+    const char *alias = verdict.allowed ? alias_of(cx, plan, path) : NULL;
+    struct verdict other = alias ? judge(cx, plan, right, alias) : verdict;
+    return is_denial(other) ? other : verdict;
+}
+
+unsigned rights_at(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    unsigned rights = 0;
+    for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1)
+        if (allow_over(plan, path, right) && plan_may(cx, plan, right, path).allowed)
+            rights |= right;
+    return rights;
+}
+
+/* A rule holds only while its path means the same, in this run and in the next. So what lies on
+ * the way to one stays where it is, and no link or filled folder takes its place. */
+static struct verdict judge_anchors(struct ctx *cx, const struct plan *plan, enum change change,
+                                    const char *path, struct verdict allowed)
+{
+    bool leaves = change == CHANGE_MOVE_WAY && !plan_waives(plan, CLASS_RENAME_ANCHORS, path);
+    bool arrives = change == CHANGE_PLACE_WAY;
+    struct rule_range at = rules_at(plan, path, strlen(path)), below = rules_below(plan, path);
+    struct rule_range near = {at.at, at.n + below.n};
+    EACH (rule, near) {
+        bool is_below = rule >= below.at;
+        if (!path_within(rule->path, path) && !plan->facts->view->folds_case(cx, path))
+            continue;
+        if (rule->effect == EFFECT_DENY && is_below && !plan->waived[rule->class] &&
+            (arrives || change == CHANGE_PLACE_FILE))
+            return denied_by(rule);
+        bool pinned = is_writable_tree(rule) || rule->effect == EFFECT_SCRATCH ||
+                      (rule->effect == EFFECT_DENY && is_below && !plan->waived[rule->class]);
+        if ((leaves && pinned) || (arrives && rule->effect == EFFECT_ALLOW &&
+                                   !plan_waives(plan, CLASS_RENAME_ANCHORS, path)))
+            return denied_by_class(CLASS_RENAME_ANCHORS);
+    }
+
+    enum handoff handoff = handoff_at(cx, plan, path);
+    if (handoff == HANDOFF_NONE || plan_waives(plan, CLASS_TRUST_HANDOFF, path))
+        return allowed;
+    if (arrives || (change == CHANGE_PLACE_FILE && handoff == HANDOFF_PREFIX))
+        return denied_by_class(CLASS_TRUST_HANDOFF);
+    return leaves ? denied_by_class(CLASS_RENAME_ANCHORS) : allowed;
+}
+
+struct verdict plan_may_change(struct ctx *cx, const struct plan *plan, enum change change,
+                               const char *path)
+{
+    struct verdict verdict = plan_may(cx, plan, MAY_WRITE, path);
+    if (!verdict.allowed)
+        return verdict;
+    if (verdict.rule->direct)
+        return denied_by_class(CLASS_NONE);
+    /* The name of a tree belongs to the folder above it. */
+    if (streq(verdict.rule->path, path) &&
+        (in_scratch(verdict) || !allow_over(plan, path_parent(cx, path), MAY_WRITE)))
+        return denied_by_class(CLASS_RENAME_ANCHORS);
+    if (in_scratch(verdict) || change == CHANGE_MAKE_FOLDER || change == CHANGE_REMOVE_FOLDER ||
+        change == CHANGE_REMOVE_FILE)
+        return verdict;
+    const char *alias = alias_of(cx, plan, path);
+    verdict = judge_anchors(cx, plan, change, path, verdict);
+    return alias && verdict.allowed ? judge_anchors(cx, plan, change, alias, verdict) : verdict;
+}

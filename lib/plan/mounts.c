@@ -1,0 +1,177 @@
+/* Lays out the root of T1: what is granted, the ways to it, and the run's own places. */
+#include "plan/internal.h"
+
+#include <stdlib.h>
+
+static const struct link usual_links[] = {
+    {"/dev/fd", "/proc/self/fd"},       {"/dev/stdin", "/proc/self/fd/0"},
+    {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"},
+    {"/proc/mounts", "self/mounts"},    {"/proc/net", "self/net"},
+    {"/etc/mtab", "/proc/self/mounts"},
+};
+
+static const struct rule *scratch_over(const struct plan *plan, const char *path)
+{
+    const char *const places[] = {plan->tmp, plan->policy->shm ? "/dev/shm" : NULL};
+    EACH_OF (place, places) {
+        if (!*place || !path_below(path, *place))
+            continue;
+        struct rule_range rules = rules_at(plan, *place, strlen(*place));
+        EACH (rule, rules)
+            if (rule->effect == EFFECT_SCRATCH)
+                return rule;
+    }
+    return NULL;
+}
+
+static struct mount bind_of(const struct plan *plan, const char *path, enum node_type type,
+                            unsigned rights)
+{
+    /* Landlock hands the tmp's right to execute down to all that is mounted in it. */
+    const struct rule *scratch = scratch_over(plan, path);
+    bool only_if_granted =
+        plan->policy->map_exec == MAP_GRANTED || (scratch && scratch->rights & MAY_EXEC);
+    return (struct mount){MOUNT_BIND,
+                          path,
+                          path,
+                          .folder = type == NODE_FOLDER,
+                          .writable = rights & MAY_WRITE,
+                          .mappable = rights & MAY_EXEC || !only_if_granted};
+}
+
+static void add_granted(struct ctx *cx, struct plan *plan)
+{
+    EACH (grant, plan->grants) {
+        struct mount mount = bind_of(plan, grant->path, grant->type, grant->rights);
+        mount.optional = grant->optional;
+        if (marked(plan, EFFECT_SCRATCH, grant->path, strlen(grant->path))) {
+            mount.kind = grant->direct ? MOUNT_PTYS : MOUNT_FRESH;
+        } else if (grant->type == NODE_DEVICE || (grant->direct && after(grant->path, "/dev"))) {
+            mount.devices = true;
+            mount.writable = false; /* a device is written to all the same */
+        } else if (!mount.mappable && plan->policy->map_exec == MAP_READABLE && mount.folder)
+            PUSH(cx, plan->stricter,
+                 format(cx,
+                        "%s lies in the private tmp, so code there is mapped only if fs.exec "
+                        "grants it",
+                        grant->path));
+        PUSH(cx, plan->mounts, mount);
+    }
+}
+
+/* A mount point cannot be renamed, so each folder on the way becomes one. */
+static void pin_way_to(struct ctx *cx, struct plan *plan, const char *path)
+{
+    while (!streq(path, "/") && allow_over(plan, path = path_parent(cx, path), MAY_WRITE)) {
+        struct mount pin = bind_of(plan, path, NODE_FOLDER, rights_at(cx, plan, path));
+        pin.writable |= streq(path_name(path), ".git") && !plan_may(cx, plan, MAY_WRITE, path).rule;
+        pin.inside = true;
+        if (plan_may(cx, plan, MAY_READ, path).allowed)
+            PUSH(cx, plan->mounts, pin);
+    }
+}
+
+/* start-snapshot: mounts over what is hidden or protected in writable trees, and exists now. */
+static void add_snapshot(struct ctx *cx, struct plan *plan)
+{
+    EACH (rule, plan->rules) {
+        bool hides = rule->rights & MAY_READ;
+        if (rule->effect != EFFECT_DENY || rule->type < NODE_FILE || !rule->rights ||
+            !(hides || plan->snapshot) || !allow_over(plan, rule->path, MAY_WRITE) ||
+            plan_waives(plan, rule->class, rule->path) ||
+            !plan_may(cx, plan, MAY_READ, hides ? path_parent(cx, rule->path) : rule->path).allowed)
+            continue;
+        unsigned rights = rights_at(cx, plan, rule->path) & ~(unsigned)MAY_WRITE;
+        struct mount mount = bind_of(plan, rule->path, rule->type, rights);
+        mount.kind = hides ? MOUNT_COVER : MOUNT_BIND;
+        mount.inside = true;
+        PUSH(cx, plan->mounts, mount);
+        if (!plan->guard)
+            pin_way_to(cx, plan, rule->path);
+    }
+}
+
+static void add_ways(struct ctx *cx, struct plan *plan)
+{
+    const struct facts *facts = plan->facts;
+    if (plan->own_proc)
+        PUSH(cx, plan->mounts, {MOUNT_PROC, "/proc", .folder = true, .writable = true});
+    if (plan->policy->pty)
+        PUSH(cx, plan->mounts, {MOUNT_LINK, "/dev/ptmx", .source = "pts/ptmx"});
+    /* ttyname(3) looks for the inherited terminal in /dev, as it is not in our /dev/pts. */
+    if (facts->terminal && plan->policy->tty == TTY_INHERIT)
+        PUSH(cx, plan->mounts,
+             {MOUNT_BIND, "/dev/console", facts->terminal, .devices = true, .optional = true});
+    EACH_OF (link, usual_links)
+        PUSH(cx, plan->mounts, {MOUNT_LINK, link->path, .source = link->target});
+    EACH (link, plan->links)
+        PUSH(cx, plan->mounts, {MOUNT_LINK, link->path, .source = link->target});
+    EACH (path, plan->split)
+        PUSH(cx, plan->mounts, {MOUNT_FOLDER, *path, .folder = true});
+    PUSH(cx, plan->mounts, {MOUNT_FOLDER, "/run", .folder = true});
+    PUSH(cx, plan->mounts, {MOUNT_CWD, facts->cwd, .folder = true});
+    EACH (rule, plan->rules)
+        if (rule->effect == EFFECT_BARRIER && scratch_over(plan, rule->path) &&
+            !marked(plan, EFFECT_ALLOW, rule->path, strlen(rule->path)) &&
+            facts->view->look(rule->path).type != NODE_LINK)
+            PUSH(cx, plan->mounts, {MOUNT_FRESH, rule->path, .folder = true});
+}
+
+/* Of several steps at one path, the first in this order is kept. */
+static int precedence(const struct mount *mount)
+{
+    return mount->kind == MOUNT_COVER ? -3
+           : mount->inside            ? -1 - !mount->writable
+                                      : (int)mount->kind;
+}
+
+static int mount_order(const void *left, const void *right)
+{
+    const struct mount *a = left, *b = right;
+    int order = path_order(a->path, b->path);
+    return order ? order : precedence(a) - precedence(b);
+}
+
+/* Whether `outer`, the nearest mount above, leaves `mount` nothing to do. */
+static bool is_needless(const struct mount *outer, const struct mount *mount)
+{
+    if (outer->kind == MOUNT_COVER || outer->kind == MOUNT_PTYS || outer->kind == MOUNT_LINK)
+        return true;
+    if (outer->kind != MOUNT_BIND)
+        return false;
+    if (mount->kind >= MOUNT_LINK)
+        return true;
+    return mount->kind == MOUNT_BIND && !mount->inside && mount->writable == outer->writable &&
+           mount->mappable == outer->mappable && mount->devices == outer->devices;
+}
+
+void lower_mounts(struct ctx *cx, struct plan *plan)
+{
+    add_granted(cx, plan);
+    add_snapshot(cx, plan);
+    add_ways(cx, plan);
+    qsort(plan->mounts.at, plan->mounts.n, sizeof *plan->mounts.at, mount_order);
+
+    VEC(struct mount) above = {0};
+    PUSH(cx, above, {MOUNT_FRESH, .path = "/"});
+    const char *previous = "/";
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->mounts.n; i++) {
+        struct mount mount = plan->mounts.at[i];
+        if (streq(mount.path, previous))
+            continue;
+        previous = mount.path;
+        while (!path_within(mount.path, above.at[above.n - 1].path))
+            above.n--;
+        if (is_needless(&above.at[above.n - 1], &mount))
+            continue;
+        mount.inside = above.at[above.n - 1].kind == MOUNT_BIND;
+        if (mount.kind == MOUNT_CWD && i + 1 < plan->mounts.n &&
+            path_within(plan->mounts.at[i + 1].path, mount.path))
+            mount.kind = MOUNT_FOLDER;
+        plan->mounts.at[kept++] = mount;
+        if (mount.kind <= MOUNT_LINK)
+            PUSH(cx, above, mount);
+    }
+    plan->mounts.n = kept;
+}

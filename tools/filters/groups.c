@@ -1,0 +1,179 @@
+/* Which calls belong to which group of lib/plan/calls.h. The constants are the same on x86-64 and
+ * arm64, O_TMPFILE's O_DIRECTORY bit aside. */
+#include "lists.h"
+
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+/* clang-format off */
+#define ANY {{0}}
+#define BITS(argument, mask, value) {argument, false, (uint32_t)(mask), (uint32_t)(value)}
+#define IS(argument, value) BITS(argument, ~0U, value)
+#define HAS(argument, bit) BITS(argument, bit, bit)
+#define PRESENT(argument) {argument, true, 0, 0}
+
+#define TMPFILE_BIT 020000000
+#define OPEN(group, mask, value) \
+    {group, "open", {BITS(1, mask, value)}}, {group, "openat", {BITS(2, mask, value)}}
+#define IOCTL(group, request) {group, "ioctl", {IS(1, request)}}
+#define IOCTL_TYPE(group, type) {group, "ioctl", {BITS(1, 0xff00, (type) << 8)}}
+#define FCNTL(group, command) {group, "fcntl", {IS(1, command)}}
+#define NEW_NAMESPACE(flag) {CALLS_NAMESPACES, "clone unshare", {HAS(0, flag)}}
+#define SOCKET(group, family, type, protocol) \
+    {group, "socket", {IS(0, family), BITS(1, 0xf, type), IS(2, protocol)}}
+#define UNIX(group, name, type) {group, name, {IS(0, AF_UNIX), BITS(1, 0xf, type)}}
+#define OPTION(level, name) {CALLS_TCP_DETOUR, "setsockopt", {IS(1, level), IS(2, name)}}
+#define SETID_CREATE(bit) \
+    {CALLS_SETID_CREATE, "open", {HAS(1, O_CREAT), HAS(2, bit)}}, \
+    {CALLS_SETID_CREATE, "open", {HAS(1, TMPFILE_BIT), HAS(2, bit)}}, \
+    {CALLS_SETID_CREATE, "openat", {HAS(2, O_CREAT), HAS(3, bit)}}, \
+    {CALLS_SETID_CREATE, "openat", {HAS(2, TMPFILE_BIT), HAS(3, bit)}}, \
+    {CALLS_SETID_CREATE, "creat mknod", {HAS(1, bit)}}, \
+    {CALLS_SETID_CREATE, "mknodat", {HAS(2, bit)}}
+
+#define SIGNALLING "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
+#define TUNING "prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr"
+enum { IOPRIO_WHO_PROCESS = 1 };
+
+const struct source_pattern source_patterns[] = {
+    {CALLS_RETAG, "setrlimit", {IS(0, RLIMIT_LOCKS)}},
+    {CALLS_RETAG, "prlimit64", {IS(1, RLIMIT_LOCKS), PRESENT(2)}},
+    {CALLS_NEW_LISTENER, "seccomp",
+     {IS(0, SECCOMP_SET_MODE_FILTER), HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}},
+    {CALLS_LANDLOCK, "landlock_create_ruleset", ANY},
+    {CALLS_UNDUMPABLE, "prctl", {IS(0, PR_SET_DUMPABLE), IS(1, 0)}},
+    {CALLS_DEATH_SIGNAL, "prctl", {IS(0, PR_SET_PDEATHSIG)}},
+
+    {CALLS_KERNEL_SURFACE, "io_uring_setup io_uring_enter io_uring_register bpf perf_event_open "
+                           "userfaultfd add_key request_key keyctl modify_ldt", ANY},
+    IOCTL(CALLS_KERNEL_SURFACE, TIOCSETD), /* loads a line discipline's module */
+
+    {CALLS_FORK, "fork vfork", ANY},
+    {CALLS_FORK, "clone", {BITS(0, CLONE_THREAD, 0)}},
+
+    {CALLS_NAMESPACES, "setns chroot pivot_root mount umount2 open_tree move_mount fsopen fsconfig "
+                       "fsmount fspick mount_setattr", ANY},
+    NEW_NAMESPACE(CLONE_NEWUSER), NEW_NAMESPACE(CLONE_NEWNS), NEW_NAMESPACE(CLONE_NEWPID),
+    NEW_NAMESPACE(CLONE_NEWNET), NEW_NAMESPACE(CLONE_NEWIPC), NEW_NAMESPACE(CLONE_NEWUTS),
+    NEW_NAMESPACE(CLONE_NEWCGROUP),
+    {CALLS_NAMESPACES, "unshare", {HAS(0, CLONE_NEWTIME)}},
+
+    IOCTL(CALLS_TERMINAL_INJECTION, TIOCSTI),
+    IOCTL(CALLS_TERMINAL_INJECTION, TIOCLINUX),
+    IOCTL_TYPE(CALLS_TERMINAL_INJECTION, 'K'), /* a console's key bindings outlast the run */
+
+    {CALLS_EXEC, "execve execveat", ANY},
+    {CALLS_NEW_PROCESS, "set_robust_list", ANY}, /* glibc's first call in a forked child */
+    {CALLS_SYSV_EXEC, "shmat", {HAS(2, SHM_EXEC)}},
+    {CALLS_SYSV_EXEC, "personality", {BITS(0, 0x80400000, 0x00400000)}}, /* READ_IMPLIES_EXEC */
+    {CALLS_SYSV, "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv "
+                 "msgctl", ANY},
+    {CALLS_MEMFD, "memfd_create", ANY},
+
+    /* File systems change files and even make folders through a read-only descriptor. So all
+     * their requests are refused, but for those that only read or need a writable descriptor. */
+    IOCTL(CALLS_FILE_QUERY, 0x80086601), /* FS_IOC_GETFLAGS */
+    IOCTL(CALLS_FILE_QUERY, 0x80087601), /* FS_IOC_GETVERSION */
+    IOCTL(CALLS_FILE_QUERY, 0xc020660b), /* FS_IOC_FIEMAP */
+    IOCTL(CALLS_FILE_QUERY, 0x801c581f), /* FS_IOC_FSGETXATTR */
+    IOCTL(CALLS_FILE_QUERY, 0x40049409), /* FICLONE */
+    IOCTL(CALLS_FILE_QUERY, 0x4020940d), /* FICLONERANGE */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 'f'),  /* generic, ext4 */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 'v'),
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 'X'),  /* XFS */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 'r'),  /* FAT */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 0x94), /* Btrfs */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 0xbc), /* bcachefs */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 0xf5), /* F2FS */
+    FCNTL(CALLS_FILE_CONTROL, F_SETLEASE),
+    FCNTL(CALLS_FILE_CONTROL, F_SET_RW_HINT),
+
+    IOCTL(CALLS_PTY_PEER, TIOCGPTPEER),
+    SETID_CREATE(S_ISUID), SETID_CREATE(S_ISGID),
+    {CALLS_SETID_CHMOD, "chmod fchmod", {HAS(1, S_ISUID)}},
+    {CALLS_SETID_CHMOD, "chmod fchmod", {HAS(1, S_ISGID)}},
+    {CALLS_SETID_CHMOD, "fchmodat", {HAS(2, S_ISUID)}},
+    {CALLS_SETID_CHMOD, "fchmodat", {HAS(2, S_ISGID)}},
+    {CALLS_METADATA, "chmod fchmod fchmodat chown lchown fchown fchownat utime utimes futimesat "
+                     "utimensat setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr",
+     ANY},
+
+    /* Access mode 3 asks for neither reading nor writing, so Landlock checks nothing. */
+    OPEN(CALLS_OPEN_UNCHECKED, O_PATH | O_ACCMODE, O_ACCMODE),
+    {CALLS_TRUNCATE, "truncate", ANY},
+    OPEN(CALLS_TRUNCATE, O_PATH | O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC),
+    {CALLS_WRITE, "creat mkdir mkdirat mknod mknodat symlink symlinkat link linkat rename renameat "
+                  "renameat2 unlink unlinkat rmdir", ANY},
+    OPEN(CALLS_WRITE, O_PATH | O_WRONLY, O_WRONLY),
+    OPEN(CALLS_WRITE, O_PATH | O_RDWR, O_RDWR),
+    OPEN(CALLS_WRITE, O_PATH | O_CREAT, O_CREAT),
+    /* How shm_open(3) opens for reading. O_NOFOLLOW differs between the architectures. */
+    OPEN(CALLS_SHM_READ, ~0U, O_RDONLY | O_CLOEXEC | 0400000),
+    OPEN(CALLS_SHM_READ, ~0U, O_RDONLY | O_CLOEXEC | 0100000),
+    OPEN(CALLS_READ, O_PATH, 0),
+
+    {CALLS_SELF, TUNING, {IS(0, 0)}},
+    {CALLS_SELF, TUNING " kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", {IS(0, OWN_PID)}},
+    {CALLS_SELF, "setpriority", {IS(0, PRIO_PROCESS), IS(1, 0)}},
+    {CALLS_SELF, "setpriority", {IS(0, PRIO_PROCESS), IS(1, OWN_PID)}},
+    {CALLS_SELF, "ioprio_set", {IS(0, IOPRIO_WHO_PROCESS), IS(1, 0)}},
+    {CALLS_SELF, "ioprio_set", {IS(0, IOPRIO_WHO_PROCESS), IS(1, OWN_PID)}},
+    {CALLS_SIGNAL, SIGNALLING, ANY},
+    FCNTL(CALLS_SIGNAL, F_SETOWN),
+    {CALLS_SIGNAL_PIDFD, "pidfd_send_signal", ANY},
+    FCNTL(CALLS_SIGNAL_UNSEEN, F_SETOWN_EX),
+    IOCTL(CALLS_SIGNAL_UNSEEN, 0x8901), /* FIOSETOWN */
+    IOCTL(CALLS_SIGNAL_UNSEEN, SIOCSPGRP),
+    /* On a terminal, O_ASYNC makes the foreground group the descriptor's owner. */
+    {CALLS_SIGNAL_BY_TERMINAL, "fcntl", {IS(1, F_SETFL), HAS(2, O_ASYNC)}},
+    IOCTL(CALLS_SIGNAL_BY_TERMINAL, FIOASYNC),
+    {CALLS_PROCESS, TUNING, ANY},
+    {CALLS_PROCESS, "setpriority", {IS(0, PRIO_PROCESS)}},
+    {CALLS_PROCESS, "ioprio_set", {IS(0, IOPRIO_WHO_PROCESS)}},
+    {CALLS_PROCESSES, "setpriority ioprio_set", ANY},
+
+    /* For Unix sockets SOCK_RAW means SOCK_DGRAM. */
+    UNIX(CALLS_PAIR_DATAGRAM, "socketpair", SOCK_DGRAM),
+    UNIX(CALLS_PAIR_DATAGRAM, "socketpair", SOCK_RAW),
+    UNIX(CALLS_PAIR, "socketpair", SOCK_STREAM),
+    UNIX(CALLS_PAIR, "socketpair", SOCK_SEQPACKET),
+    UNIX(CALLS_SOCKET_UNIX, "socket", SOCK_STREAM),
+    UNIX(CALLS_SOCKET_UNIX, "socket", SOCK_SEQPACKET),
+    {CALLS_SOCKET_UNIX_DATAGRAM, "socket socketpair", {IS(0, AF_UNIX)}},
+    SOCKET(CALLS_SOCKET_TCP, AF_INET, SOCK_STREAM, 0),
+    SOCKET(CALLS_SOCKET_TCP, AF_INET, SOCK_STREAM, IPPROTO_TCP),
+    SOCKET(CALLS_SOCKET_TCP, AF_INET6, SOCK_STREAM, 0),
+    SOCKET(CALLS_SOCKET_TCP, AF_INET6, SOCK_STREAM, IPPROTO_TCP),
+    SOCKET(CALLS_SOCKET_UDP, AF_INET, SOCK_DGRAM, 0),
+    SOCKET(CALLS_SOCKET_UDP, AF_INET, SOCK_DGRAM, IPPROTO_UDP),
+    SOCKET(CALLS_SOCKET_UDP, AF_INET6, SOCK_DGRAM, 0),
+    SOCKET(CALLS_SOCKET_UDP, AF_INET6, SOCK_DGRAM, IPPROTO_UDP),
+    {CALLS_SOCKET_IP, "socket", {IS(0, AF_INET)}},
+    {CALLS_SOCKET_IP, "socket", {IS(0, AF_INET6)}},
+    {CALLS_SOCKET_ROUTE, "socket", {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
+    {CALLS_SOCKET_OTHER, "socket socketpair", ANY},
+    {CALLS_ADDRESS, "connect bind", ANY},
+    {CALLS_LISTEN, "listen", ANY},
+
+    /* Ways to reach, or to share a port with, something that the warden has not approved. */
+    {CALLS_TCP_DETOUR, "sendto sendmmsg", {HAS(3, MSG_FASTOPEN)}},
+    {CALLS_TCP_DETOUR, "sendmsg", {HAS(2, MSG_FASTOPEN)}},
+    OPTION(IPPROTO_TCP, TCP_FASTOPEN_CONNECT),
+    OPTION(IPPROTO_TCP, TCP_ULP),
+    OPTION(SOL_SOCKET, SO_REUSEPORT),
+    OPTION(SOL_SOCKET, SO_BINDTODEVICE),
+    OPTION(SOL_SOCKET, SO_BINDTOIFINDEX),
+    OPTION(IPPROTO_IP, IP_OPTIONS),
+    OPTION(IPPROTO_IPV6, IPV6_RTHDR),
+    OPTION(IPPROTO_IPV6, IPV6_2292PKTOPTIONS),
+    {0}};
+/* clang-format on */
