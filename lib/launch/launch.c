@@ -4,15 +4,17 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/command.h"
+#include "launch/relay.h"
 #include "launch/report.h"
 #include "linux/filters.h"
+#include "linux/kernel.h"
 
 #include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/prctl.h>
 
 struct launch {
     struct options options;
@@ -21,7 +23,9 @@ struct launch {
     descriptors inherited; /* what the command gets */
     const char *program;
     sigset_t signal_mask; /* as we were started */
-    int proc;
+    pid_t owner;
+    struct run run;
+    struct relay relay;
 };
 
 static char **users_shell(struct ctx *cx)
@@ -56,8 +60,8 @@ static bool check_process(struct ctx *cx, struct launch *l)
     if (getuid() != geteuid() || getgid() != getegid())
         return fail(cx, "system", "real and effective ids differ; do not install us setuid");
     const char *self = host_view.read_link(cx, "/proc/self");
-    l->proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return (l->proc >= 0 && self && streq(self, format(cx, "%d", getpid()))) ||
+    l->run.proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return (l->run.proc >= 0 && self && streq(self, format(cx, "%d", getpid()))) ||
            fail(cx, "system", "/proc is missing or shows another PID namespace; mount a fresh one");
 }
 
@@ -102,24 +106,48 @@ static bool enter_cwd(struct ctx *cx, const struct launch *l)
            fail_errno(cx, "cannot start in %s (--chdir names another folder)", cwd);
 }
 
+/* By a pidfd, which follows the parent process. PR_SET_PDEATHSIG follows only the thread that
+ * started us, so it serves only where the parent cannot be named. */
+static bool watch_owner(struct ctx *cx, struct launch *l)
+{
+    if (!l->plan->policy->die_with_owner)
+        return true;
+    if (l->plan->facts->owner_unseen)
+        return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 || fail_errno(cx, "cannot follow the owner");
+    l->run.owner = open_pidfd(l->owner);
+    if (getppid() != l->owner)
+        return fail(cx, "system", "the owner has ended already (process.die_with_owner)");
+    return l->run.owner >= 0 || fail_errno(cx, "cannot follow the owner");
+}
+
 /* The world that the command and its warden share. */
 static bool enclose(struct ctx *cx, struct launch *l)
 {
-    if (l->plan->t1)
-        return scout_join(cx, &l->prepared.scout) && enter_root(cx, l->plan, &l->proc);
-    return make_scratch(cx, l->plan);
+    const struct plan *plan = l->plan;
+    if (plan->t1)
+        return scout_join(cx, &l->prepared.scout) && enter_root(cx, plan, &l->run.proc) &&
+               (!plan->warden || warden_start(cx, &l->run));
+    if (make_scratch(cx, plan) &&
+        (!plan->warden || (restrict_warden(cx, plan, &l->inherited) && warden_start(cx, &l->run))))
+        return true;
+    remove_scratch(plan);
+    return false;
 }
 
 static bool show_self(struct ctx *cx, const struct launch *l)
 {
-    return !l->plan->own_proc || show_process(l->proc, getpid()) ||
+    return !l->plan->own_proc || show_process(l->run.proc, getpid()) ||
            fail_errno(cx, "cannot show the command in the run's /proc");
 }
 
-static bool filter_calls(struct ctx *cx, const struct launch *l)
+static bool filter_calls(struct ctx *cx, struct launch *l)
 {
-    struct sock_fprog program = filter_link(cx, l->plan->calls, false, getpid());
-    return filter_install(cx, &program, NULL);
+    const struct plan *plan = l->plan;
+    struct sock_fprog program =
+        filter_link(cx, plan->calls, plan->facts->watch && plan->listener, getpid());
+    OWNED int listener = -1;
+    return filter_install(cx, &program, plan->listener ? &listener : NULL) &&
+           (!plan->warden || warden_hand_over(cx, &l->run, listener));
 }
 
 /* From here on, what this process may do only shrinks. The limits come last, as they could make
@@ -137,7 +165,8 @@ static void become_command(struct ctx *cx, struct launch *l)
     char **environment = plan_environment(cx, l->plan, 0);
     if (!apply_limits(cx, l->plan->policy))
         return;
-    if (sigprocmask(SIG_SETMASK, &l->signal_mask, NULL) < 0) {
+    if ((l->run.reports >= 0 && sigaction(SIGCHLD, &l->relay.on_child, NULL) < 0) ||
+        sigprocmask(SIG_SETMASK, &l->signal_mask, NULL) < 0) {
         set_system_error(cx, "cannot restore the signal mask");
         return;
     }
@@ -167,18 +196,41 @@ static int print_about(const struct options *options)
     return fflush(stdout) ? EXIT_REFUSED : 0;
 }
 
+/* The streams are the command's alone, so that closing them has its usual effect. */
+static int stay_as_relay(struct ctx *cx, struct launch *l)
+{
+    struct ending ending;
+    retitle(l->run.title, "cage-relay");
+    l->options.status_fd = -1;
+    if (close_all_but(cx, (descriptors){&l->relay.reports, 1, 0}) &&
+        relay_wait(cx, &l->relay, &ending))
+        return relay_end_like(ending.status);
+    return EXIT_REFUSED;
+}
+
 int launch_main(enum program program, char **argv)
 {
     CTX(cx);
     struct launch l = {.options = {.program = program, .status_fd = -1},
                        .prepared.scout = {-1, -1, -1, 0},
-                       .plan = &l.prepared.plan};
-    bool parsed = reserve_standard_streams(&cx) &&
-                  options_parse(&cx, program, *argv ? argv + 1 : argv, &l.options);
-    if (parsed && (l.options.help || l.options.version))
+                       .plan = &l.prepared.plan,
+                       .owner = getppid(),
+                       .run = {.plan = &l.prepared.plan, .owner = -1, .relay = -1, .reports = -1}};
+    char **arguments = copy_arguments(&cx, argv, &l.run.title) + 1;
+    bool going =
+        reserve_standard_streams(&cx) && options_parse(&cx, program, arguments, &l.options);
+    if (going && (l.options.help || l.options.version))
         return print_about(&l.options);
-    if (parsed && decide(&cx, &l) && hold_signals(&cx, &l) &&
-        (program != CAGE_EXEC_SESSION || lead_session(&cx)) && enclose(&cx, &l) && confine(&cx, &l))
+
+    going = going && decide(&cx, &l) && hold_signals(&cx, &l) &&
+            (program != CAGE_EXEC_SESSION || lead_session(&cx)) && watch_owner(&cx, &l);
+    if (going && l.plan->stay_parent) {
+        scout_dismiss(&l.prepared.scout);
+        going = relay_start(&cx, &l.relay, &l.run);
+        if (going && l.relay.warden)
+            return stay_as_relay(&cx, &l);
+    }
+    if (going && enclose(&cx, &l) && confine(&cx, &l))
         become_command(&cx, &l);
     scout_dismiss(&l.prepared.scout);
     return report_error(&cx, &l.options, l.plan);

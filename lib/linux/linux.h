@@ -64,6 +64,15 @@ bool reserve_standard_streams(struct ctx *cx);
 bool pass_only(struct ctx *cx, const descriptors *inherited);
 bool close_all_but(struct ctx *cx, descriptors keep);
 
+/* title.c. Our helpers outlive the launcher's command line, which may hold a secret, and which
+ * someone may search for in order to kill the command. So they write over it. */
+struct title {
+    char *at;
+    size_t room;
+};
+char **copy_arguments(struct ctx *cx, char **argv, struct title *title);
+void retitle(struct title title, const char *name);
+
 /* session.c */
 bool may_lead_session(struct ctx *cx);
 bool lead_session(struct ctx *cx);

@@ -1,0 +1,72 @@
+/* Calls that name another process by its number. */
+#include "warden/internal.h"
+
+#include <signal.h>
+
+static bool is_helper(struct call *call, pid_t pid)
+{
+    return access(format(&call->cx, "self/task/%d", pid), F_OK) == 0;
+}
+
+static long judge_target(struct call *call, pid_t pid, bool others_too)
+{
+    if (pid <= 0)
+        return -EINVAL;
+    if (has_tag(pid, call->warden->run.tag))
+        return CONTINUE;
+    if (getpgid(pid) < 0)
+        return -ESRCH;
+    return others_too && !is_helper(call, pid) ? CONTINUE : -EPERM;
+}
+
+/* The command's group may hold its owner too, so the run's members are signalled one by one.
+ * `target` is kill's first argument. */
+static long signal_many(struct call *call, pid_t target, int signal)
+{
+    const struct warden *w = call->warden;
+    pid_t group = target == 0 ? getpgid(call->thread) : -target;
+    pid_t caller = (pid_t)status_field(call, "Tgid", 10);
+    pids all = all_processes(&call->cx), members = {0};
+    bool strangers = false;
+    EACH (pid, all) {
+        if (target == -1 ? *pid == caller : getpgid(*pid) != group)
+            continue;
+        if (has_tag(*pid, w->run.tag))
+            PUSH(&call->cx, members, *pid);
+        else
+            strangers = true;
+    }
+    if (!members.n)
+        return strangers && target != -1 ? -EPERM : -ESRCH;
+    /* Not for 0: another thread could move the caller to another group first. */
+    if (target < -1 && !strangers)
+        return CONTINUE;
+    EACH (pid, members)
+        signal_member(w, *pid, signal);
+    return 0;
+}
+
+long on_signal(struct call *call)
+{
+    const char *name = call->pattern->name;
+    bool others_too = call->plan->any_signal, is_owner = streq(name, "fcntl");
+    pid_t target = int_argument(call, is_owner ? 2 : 0);
+    if (target > 0 || !(is_owner || streq(name, "kill")))
+        return judge_target(call, target, others_too);
+    if (target == INT_MIN)
+        return -ESRCH;
+    /* Each helper leads a session of its own, so its group goes by its pid and cannot be joined. */
+    if (others_too && target != -1)
+        return is_helper(call, -target) ? -EPERM : CONTINUE;
+    if (is_owner)
+        return target ? -EPERM : CONTINUE;
+    int signal = int_argument(call, 1);
+    return signal < 0 || signal > SIGRTMAX ? -EINVAL : signal_many(call, target, signal);
+}
+
+long on_process_call(struct call *call)
+{
+    const char *name = call->pattern->name;
+    bool second = streq(name, "setpriority") || streq(name, "ioprio_set");
+    return judge_target(call, int_argument(call, second), call->plan->waived[CLASS_PROCESS_ACCESS]);
+}

@@ -1,0 +1,169 @@
+/* Starting the warden, and its own confinement. */
+#include "warden/internal.h"
+
+#include <linux/capability.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+/* SECCOMP_IOCTL_NOTIF_SET_FLAGS and its one flag (6.6): caller and warden hand the processor to
+ * each other, which makes a trapped call several times cheaper. */
+#define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
+enum { SYNCHRONOUS_WAKE_UP = 1 };
+
+struct readiness {
+    char fault[256]; /* empty when all is well */
+};
+
+static void interrupt(int signal)
+{
+    (void)signal;
+}
+
+/* Landlock's rules are on inodes, and procfs makes new ones for entries that nobody holds. */
+static void pin_proc_entries(struct ctx *cx, const struct warden *w)
+{
+    open(format(cx, "%d", w->command), O_PATH | O_CLOEXEC);
+    EACH (grant, w->plan->grants)
+        if (path_below(grant->path, "/proc"))
+            open(grant->path, O_PATH | O_CLOEXEC);
+}
+
+static bool can_read_command(const struct warden *w)
+{
+    char byte;
+    struct iovec ours = {&byte, 1}, theirs = {(void *)w->plan, 1};
+    return process_vm_readv(w->command, &ours, 1, &theirs, 1, 0) == 1;
+}
+
+static bool detach(struct ctx *cx, struct warden *w)
+{
+    const struct run *run = &w->run;
+    int own[] = {run->proc, run->owner, run->relay, run->reports, run->channel, w->command_fd};
+    struct rlimit files;
+    if (setsid() < 0 || fchdir(run->proc) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return fail_errno(cx, "cannot leave the command's session");
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    retitle(run->title, "cage-warden");
+    return close_all_but(cx, (descriptors){own, COUNT(own), 0});
+}
+
+/* On T2 the outer Landlock ruleset already bounds us. On T1, where Landlock would forbid the
+ * mounts in /proc, the run's own root does. */
+static bool confine_self(struct ctx *cx, struct warden *w)
+{
+    bool mounts = w->plan->calls[CALLS_NEW_PROCESS].action == CALL_ASK;
+    uint64_t keep = !w->plan->t1 ? 0 : 1U << CAP_SYS_PTRACE | (mounts ? 1U << CAP_SYS_ADMIN : 0);
+    if (!w->plan->t1)
+        pin_proc_entries(cx, w);
+    w->departures = epoll_create1(EPOLL_CLOEXEC);
+    if (w->departures < 0 ||
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL) < 0)
+        return fail_errno(cx, "cannot prepare");
+    return drop_privileges(cx, keep) && filter_install_own(cx, FRAGMENT_WARDEN) &&
+           (!w->plan->listener || can_read_command(w) ||
+            fail_errno(cx, "cannot read the command's memory (--no-notify does without)"));
+}
+
+static bool take_listener(struct ctx *cx, struct warden *w)
+{
+    char word;
+    if (!fd_receive(w->run.channel, &word, 1, &w->listener) ||
+        (w->plan->listener && w->listener < 0))
+        return fail_errno(cx, "got no listener");
+    if (w->listener < 0)
+        return true;
+    ioctl(w->listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
+    return start_thread(serve, w) || fail_errno(cx, "cannot start a thread");
+}
+
+static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t command,
+                                    int command_fd)
+{
+    struct warden w = {.run = *run,
+                       .plan = run->plan,
+                       .command = command,
+                       .command_fd = command_fd,
+                       .listener = -1,
+                       .departures = -1,
+                       .pruning = PTHREAD_MUTEX_INITIALIZER};
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    struct readiness readiness = {""};
+    int children = -1;
+    bool ready = detach(cx, &w) && confine_self(cx, &w) &&
+                 (run->reports < 0 || (children = signalfd(-1, &child, SFD_CLOEXEC)) >= 0 ||
+                  fail_errno(cx, "cannot watch its children")) &&
+                 take_listener(cx, &w);
+    if (!ready)
+        (void)snprintf(readiness.fault, sizeof readiness.fault, "%s", cx->error.message);
+    fd_send(run->channel, &readiness, sizeof readiness, -1);
+    watch_run(&w, children);
+    remove_scratch(run->plan);
+    _exit(0);
+}
+
+/* Forked twice, so that the command has no child that it did not start. */
+static bool start_beside(struct ctx *cx, struct run *run, int wardens_end)
+{
+    pid_t command = getpid();
+    OWNED int command_fd = open_pidfd(command);
+    run->starter = command_fd < 0 ? -1 : fork_quietly(0, NULL);
+    if (run->starter < 0)
+        return fail_errno(cx, "cannot start the warden");
+    if (run->starter > 0)
+        return true;
+    if (fork() != 0)
+        _exit(0);
+    run->channel = wardens_end;
+    become_warden(cx, run, command, command_fd);
+}
+
+static bool start_above(struct ctx *cx, struct run *run, int wardens_end)
+{
+    pid_t command = prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0 ? -1 : fork();
+    if (command <= 0)
+        return command == 0 || fail_errno(cx, "cannot start the command");
+    /* Should this fail, the command waits for us in vain, and ends unstarted when we do. */
+    int command_fd = open_pidfd(command);
+    struct run_report report = {command, 0};
+    if (command_fd < 0 || !fd_send(run->reports, &report, sizeof report, command_fd))
+        return fail_errno(cx, "cannot tell the relay of the command");
+    run->channel = wardens_end;
+    become_warden(cx, run, command, command_fd);
+}
+
+bool warden_start(struct ctx *cx, struct run *run)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(cx, "cannot make a channel to the warden");
+    OWNED int wardens_end = ends[1];
+    run->channel = ends[0];
+    run->tag = new_tag();
+    return (run->reports < 0 ? start_beside : start_above)(cx, run, wardens_end) &&
+           apply_tag(cx, run->tag);
+}
+
+bool warden_hand_over(struct ctx *cx, struct run *run, int listener)
+{
+    char word = 0;
+    struct readiness readiness;
+    bool sent = fd_send(run->channel, &word, 1, listener);
+    if (!sent)
+        shutdown(run->channel, SHUT_WR);
+    if (run->starter > 0 && waitpid(run->starter, NULL, __WALL) < 0)
+        return fail_errno(cx, "cannot wait for the warden's start");
+    if (!fd_receive(run->channel, &readiness, sizeof readiness, NULL))
+        return fail(cx, "system", "the warden did not start; is the limit on processes reached?");
+    return !*readiness.fault || fail(cx, "system", "the warden %s", readiness.fault);
+}
