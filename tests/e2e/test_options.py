@@ -208,7 +208,11 @@ def test_a_host_without_landlock_is_refused(new_box):
 @pytest.mark.parametrize("abi", range(1, 8))
 @pytest.mark.parametrize("tier", ["t1", "t2"])
 def test_every_landlock_abi_confines(new_box, tier, abi):
-    box = new_box(Host(tier, ("--tier", tier, "--landlock-abi", str(abi))))
+    options = ("--tier", tier, "--landlock-abi", str(abi))
+    if min(abi, landlock_abi()) == 1:  # There is no guard under ABI 1.
+        for name in ("start-snapshot", "drop-protect", "signals-same-user"):
+            options += ("--accept", name)
+    box = new_box(Host(tier, options))
     file = box.outside / "file"
     inside, *outside = box.calls(creating("made"), opening(file), ("truncate", file, 0))
     assert inside == "ok" and set(outside) <= DENIED
