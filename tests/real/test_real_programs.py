@@ -111,6 +111,8 @@ def test_the_mcp_filesystem_server_reaches_only_what_is_granted(box, node, packa
         calls.append({"name": "write_file", "arguments": arguments})
     # The server is told to serve everything, so each refusal is the cage's.
     server = [node, packages / "node_modules/.bin/mcp-server-filesystem", box.root]
+    # It lists its way down to a new file from the nearest folder that it serves.
+    server.append(box.workspace)
 
     def results(*launcher):
         client = [node, packages / "mcp-client.mjs", json.dumps(calls)]
@@ -118,7 +120,8 @@ def test_the_mcp_filesystem_server_reaches_only_what_is_granted(box, node, packa
 
     options = ["--preset", "mcp-server", "--read", packages, "--write", box.workspace]
     caged = results(*box.launcher(), *options, "--")
-    assert [result["isError"] for result in caged] == [False, True, True, False, True]
+    failed = [result["isError"] for result in caged]
+    assert failed == [False, True, True, False, True], caged
     assert caged[0]["text"] == "granted" and SECRET not in str(caged)
     assert (box.workspace / "made").exists() and not (box.outside / "made").exists()
     assert not any(result["isError"] for result in results())
