@@ -1,0 +1,293 @@
+#include "plan_support.h"
+
+static void expect_denied(const struct plan *plan, enum right right, const char *path,
+                          enum deny_class class)
+{
+    CTX(cx);
+    expect_class(plan_may(&cx, plan, right, path), class, path);
+}
+
+static void expect_refused(const struct plan *plan, enum change change, const char *path,
+                           enum deny_class class)
+{
+    CTX(cx);
+    expect_class(plan_may_change(&cx, plan, change, path), class, path);
+}
+
+static void expect_change(const struct plan *plan, enum change change, const char *path)
+{
+    CTX(cx);
+    cr_expect(plan_may_change(&cx, plan, change, path).allowed, "change %d of %s", change, path);
+}
+
+static void expect_in_workspace(const struct plan *plan, const char *const *names,
+                                const char *rights)
+{
+    CTX(cx);
+    for (; *names; names++)
+        expect_rights(plan, path_join(&cx, WORK, *names), rights);
+}
+
+Test(plan_may, a_rule_covers_its_tree_and_no_more)
+{
+    CTX(cx);
+    const struct plan *plan =
+        plan_on(&cx, T2, "'fs':{'read':['~/notes'],'write':['src'],'exec':['/usr']}");
+    expect_rights(plan, HOME "/notes/new/file", "r");
+    expect_rights(plan, WORK "/src/main.c", "rw");
+    expect_rights(plan, "/usr/bin/sh", "rx");
+    expect_rights(plan, HOME "/notes2", "");
+    expect_rights(plan, HOME, "");
+    expect_rights(plan, "/", "");
+}
+
+Test(plan_may, exec_any_makes_what_is_readable_executable)
+{
+    CTX(cx);
+    const struct plan *plan = plan_on(&cx, T2, "'fs':{'read':['.']},'process':{'exec':'any'}");
+    expect_rights(plan, WORK "/src/main.c", "rx");
+    expect_rights(plan, "/usr/bin/sh", "");
+}
+
+Test(plan_may, hide_beats_protect_beats_allow_even_a_deeper_one)
+{
+    CTX(cx);
+    put(&cx, NODE_FILE, WORK "/docs/a", "");
+    const struct plan *plan = plan_on(
+        &cx, T1,
+        "'fs':{'hide':['src'],'protect':['src','docs'],'write':['.','src/main.c','docs/a']}");
+    expect_rights(plan, WORK "/src/main.c", "");
+    expect_rights(plan, WORK "/docs/a", "r");
+    expect_rights(plan, WORK "/other", "rw");
+    const struct rule *rule = plan_may(&cx, plan, MAY_WRITE, WORK "/docs/a").rule;
+    cr_assert_not_null(rule);
+    cr_expect_str_eq(rule->origin.key, "fs.protect[1]");
+}
+
+Test(plan_may, a_missing_path_is_an_error_only_for_a_required_allow_rule)
+{
+    CTX(cx);
+    plan_on(&cx, T2, "'fs':{'read':[{'path':'gone','optional':true}],'hide':['gone']}");
+    cr_expect_null(try_plan(&cx, host(&cx, T2), "'fs':{'read':['gone']}"));
+    expect_error(&cx, "missing-path", "fs.read[0]: " WORK "/gone does not exist");
+}
+
+Test(plan_may, a_grant_of_the_root_leaves_out_secrets_devices_and_processes)
+{
+    CTX(cx);
+    put(&cx, NODE_FILE, "/home/you/.aws/credentials", "");
+    const struct plan *plan = plan_on(&cx, T2, "'fs':{'read':['/']}");
+    expect_rights(plan, "/etc/passwd", "r");
+    expect_denied(plan, MAY_READ, "/etc/shadow", CLASS_SECRETS);
+    expect_denied(plan, MAY_READ, HOME "/.ssh/id", CLASS_SECRETS);
+    expect_denied(plan, MAY_READ, "/home/you/.aws/credentials", CLASS_SECRETS);
+    expect_denied(plan, MAY_READ, "/proc/1/environ", CLASS_PROCESS_ACCESS);
+    expect_rights(plan, "/dev/sda", "");
+}
+
+Test(plan_may, a_rule_inside_a_class_is_an_error_that_names_the_waiver)
+{
+    CTX(cx);
+    cr_expect_null(try_plan(&cx, host(&cx, T2), "'fs':{'read':['~/.ssh/id']}"));
+    expect_error(&cx, "hard-deny", "secrets=" HOME "/.ssh/id");
+    cr_expect_null(try_plan(&cx, host(&cx, T2), "'fs':{'write':['/dev/shm']}"));
+    expect_error(&cx, "hard-deny", "ipc.shm");
+}
+
+Test(plan_may, a_waiver_lifts_one_class_at_one_path_and_grants_nothing)
+{
+    CTX(cx);
+    put(&cx, NODE_FILE, HOME "/.ssh/known_hosts", "");
+    const char *waiver = "'waive':[{'class':'secrets','path':'~/.ssh/known_hosts'}]";
+    const struct plan *plan = plan_on(&cx, T2, format(&cx, "'fs':{'read':['~']},%s", waiver));
+    expect_rights(plan, HOME "/.ssh/known_hosts", "r");
+    expect_rights(plan, HOME "/.ssh/id", "");
+    cr_expect_not(plan_waives(plan, CLASS_PERSISTENCE, HOME "/.ssh/known_hosts"));
+    expect_rights(plan_on(&cx, T2, waiver), HOME "/.ssh/known_hosts", "");
+}
+
+Test(plan_may, a_whole_waiver_leaves_other_classes_and_the_policys_own_denials)
+{
+    CTX(cx);
+    const struct plan *plan =
+        plan_on(&cx, T1, "'fs':{'write':['~'],'hide':['~/.aws']},'waive':['secrets']");
+    expect_rights(plan, HOME "/.ssh/id", "rw");
+    expect_rights(plan, HOME "/.aws/credentials", "");
+    expect_denied(plan, MAY_WRITE, HOME "/.bashrc", CLASS_TRUST_HANDOFF);
+    expect_denied(plan, MAY_WRITE, HOME "/.config/autostart/x.desktop", CLASS_PERSISTENCE);
+}
+
+Test(plan_may, a_class_follows_links_and_variables)
+{
+    CTX(cx);
+    put(&cx, NODE_FILE, HOME "/notes/key", "");
+    put(&cx, NODE_LINK, HOME "/.ssh/id_other", "../notes/key");
+    struct facts *facts = host(&cx, T2);
+    facts->environment =
+        (char *[]){"GNUPGHOME=" HOME "/notes/gpg", "XDG_CONFIG_HOME=" HOME "/notes/config", NULL};
+    const struct plan *plan = plan_with(&cx, facts, "'fs':{'read':['~/notes']}");
+    expect_rights(plan, HOME "/notes/todo", "r");
+    expect_denied(plan, MAY_READ, HOME "/notes/key", CLASS_SECRETS);
+    expect_denied(plan, MAY_READ, HOME "/notes/gpg/ring", CLASS_SECRETS);
+    expect_denied(plan, MAY_READ, HOME "/notes/config/gh/hosts.yml", CLASS_SECRETS);
+}
+
+Test(plan_may, a_secret_linked_to_a_device_or_a_public_file_does_not_hide_it)
+{
+    CTX(cx);
+    put(&cx, NODE_LINK, HOME "/.netrc", "/dev/null");
+    put(&cx, NODE_LINK, HOME "/.npmrc", "/usr/share/npmrc");
+    put(&cx, NODE_FILE, "/usr/share/npmrc", "");
+    fake_find("/usr/share/npmrc")->foreign = true;
+    const struct plan *plan = plan_on(&cx, T2, "'base':'system'");
+    expect_rights(plan, "/dev/null", "rw");
+    expect_rights(plan, "/usr/share/npmrc", "rx");
+}
+
+Test(plan_may, an_engines_socket_is_known_by_name_in_any_folder)
+{
+    CTX(cx);
+    put(&cx, NODE_SOCKET, WORK "/docker.sock", NULL);
+    const struct plan *plan = plan_on(&cx, T2, WRITES);
+    expect_denied(plan, MAY_CONNECT, WORK "/docker.sock", CLASS_CONTAINER_ENGINES);
+    expect_refused(plan, CHANGE_REMOVE_FILE, WORK "/docker.sock", CLASS_CONTAINER_ENGINES);
+    expect_denied(plan, MAY_CONNECT, WORK "/src/S.gpg-agent.ssh", CLASS_SERVICE_HANDOFF);
+    cr_expect(plan_may(&cx, plan, MAY_CONNECT, WORK "/app.sock").allowed);
+}
+
+Test(plan_may, the_launchers_own_files_are_protected_whatever_is_waived)
+{
+    CTX(cx);
+    struct facts *facts = host(&cx, T2);
+    PUSH(&cx, facts->own_files, WORK "/policy.json");
+    expect_rights(plan_with(&cx, facts, WRITES ",'waive':['trust-handoff']"), WORK "/policy.json",
+                  "r");
+}
+
+Test(plan_handoff, every_name_is_protected_at_the_top_before_it_exists_and_free_below)
+{
+    CTX(cx);
+    const struct plan *plan = plan_on(&cx, T2, WRITES);
+    const struct plan *waived = plan_on(&cx, T2, WRITES ",'waive':['trust-handoff']");
+    expect_in_workspace(plan, handoff_names, "r");
+    expect_in_workspace(waived, handoff_names, "rw");
+    expect_in_workspace(plan, LIST(".vscode/tasks.json", ".git", ".git/hooks/pre-commit"), "r");
+    for (const char *const *name = handoff_names; *name; name++)
+        expect_rights(plan, path_join(&cx, WORK "/node_modules/x", *name), "rw");
+    expect_in_workspace(plan, LIST(".envrc.example", ".gitignore", "Makefile"), "rw");
+}
+
+Test(plan_handoff, a_repository_that_appears_later_has_a_top_too)
+{
+    CTX(cx);
+    const struct plan *plan = plan_on(&cx, T2, WRITES);
+    expect_rights(plan, WORK "/sub/.envrc", "rw");
+    put(&cx, NODE_FOLDER, WORK "/sub/.git", NULL);
+    expect_rights(plan, WORK "/sub/.envrc", "r");
+}
+
+Test(plan_handoff, git_can_commit_but_not_change_what_it_runs)
+{
+    CTX(cx);
+    put(&cx, NODE_FILE, WORK "/.git/modules/a/b/config", "");
+    const struct plan *plan = plan_on(&cx, T2, WRITES);
+    expect_in_workspace(plan,
+                        LIST(".git/index.lock", ".git/HEAD", ".git/objects/ab/cd",
+                             ".git/refs/heads/config", ".git/modules/a/b/refs/heads/config"),
+                        "rw");
+    expect_in_workspace(plan,
+                        LIST(".git/config", ".git/commondir", ".git/modules/a/b/config",
+                             ".git/modules/refs/hooks/x", ".git/worktrees/w/config.worktree",
+                             "deep/er/.git/config"),
+                        "r");
+}
+
+Test(plan_handoff, where_links_and_gits_settings_lead_is_protected)
+{
+    CTX(cx);
+    put(&cx, NODE_FILE, WORK "/.git/config", "[include]\npath = ../shared\n");
+    put(&cx, NODE_FILE, WORK "/shared", "[core]\nhooksPath = ci/hooks\n[include]\npath = shared\n");
+    put(&cx, NODE_LINK, WORK "/.git/hooks/pre-push", "../../ci/push");
+    put(&cx, NODE_LINK, WORK "/.envrc", "ci/env");
+    const struct plan *plan = plan_on(&cx, T2, WRITES);
+    expect_in_workspace(plan, LIST("shared", "ci/hooks/pre-commit", "ci/push", "ci/env"), "r");
+    expect_rights(plan, WORK "/ci/other", "rw");
+}
+
+Test(plan_handoff, a_worktree_reaches_its_repository_only_if_that_points_back)
+{
+    CTX(cx);
+    put(&cx, NODE_FILE, WORK "/.git", "gitdir: /repo/.git/worktrees/w\n");
+    put(&cx, NODE_FILE, "/repo/.git/worktrees/w/commondir", "../..\n");
+    put(&cx, NODE_FILE, "/repo/.git/worktrees/w/gitdir", "/elsewhere/.git\n");
+    expect_rights(plan_on(&cx, T2, WRITES), "/repo/.git/objects/ab", "");
+    fake_find("/repo/.git/worktrees/w/gitdir")->text = WORK "/.git\n";
+    const struct plan *plan = plan_on(&cx, T2, WRITES);
+    expect_rights(plan, "/repo/.git/objects/ab", "rw");
+    expect_rights(plan, "/repo/.git/hooks/pre-commit", "r");
+    expect_rights(plan, "/repo/README", "");
+    expect_rights(plan_on(&cx, T2, "'fs':{'read':['.']}"), "/repo/.git/objects/ab", "r");
+}
+
+Test(plan_handoff, nothing_is_protected_in_the_runs_tmp)
+{
+    CTX(cx);
+    const struct plan *plan = plan_on(&cx, T2, "'fs':{'tmp':true}");
+    expect_rights(plan, "/tmp/cage-1/clone/.git/config", "rwx");
+    expect_rights(plan, "/tmp/other", "");
+    expect_refused(plan, CHANGE_MOVE_WAY, "/tmp/cage-1", CLASS_RENAME_ANCHORS);
+}
+
+Test(plan_anchors, the_way_to_a_protected_path_can_be_neither_moved_nor_replaced)
+{
+    CTX(cx);
+    const char *rules = "'fs':{'write':['.'],'protect':['a/b/file']}";
+    const struct plan *plan = plan_on(&cx, T2, rules);
+    expect_refused(plan, CHANGE_MOVE_WAY, WORK "/a", CLASS_RENAME_ANCHORS);
+    expect_refused(plan, CHANGE_MOVE_WAY, WORK "/a/b", CLASS_RENAME_ANCHORS);
+    expect_refused(plan, CHANGE_PLACE_WAY, WORK "/a/b", CLASS_NONE);
+    expect_refused(plan, CHANGE_PLACE_FILE, WORK "/a", CLASS_NONE);
+    expect_change(plan, CHANGE_MAKE_FOLDER, WORK "/a");
+    expect_change(plan, CHANGE_MOVE_WAY, WORK "/a/c");
+    expect_change(plan_on(&cx, T2, format(&cx, "%s,'waive':['rename-anchors']", rules)),
+                  CHANGE_MOVE_WAY, WORK "/a");
+}
+
+Test(plan_anchors, a_writable_root_stays_where_it_is)
+{
+    CTX(cx);
+    const struct plan *plan = plan_on(&cx, T2, "'fs':{'write':['.','src']}");
+    expect_refused(plan, CHANGE_MOVE_WAY, WORK, CLASS_RENAME_ANCHORS);
+    expect_refused(plan, CHANGE_REMOVE_FOLDER, WORK, CLASS_RENAME_ANCHORS);
+    expect_refused(plan, CHANGE_MOVE_WAY, WORK "/src", CLASS_RENAME_ANCHORS);
+}
+
+Test(plan_anchors, the_first_part_of_a_protected_name_is_made_only_by_mkdir)
+{
+    CTX(cx);
+    const struct plan *plan = plan_on(&cx, T2, WRITES);
+    expect_change(plan, CHANGE_MAKE_FOLDER, WORK "/.cargo");
+    expect_change(plan, CHANGE_PLACE_FILE, WORK "/.cargo/other");
+    expect_refused(plan, CHANGE_PLACE_WAY, WORK "/.cargo", CLASS_TRUST_HANDOFF);
+    expect_refused(plan, CHANGE_PLACE_FILE, WORK "/.cargo", CLASS_TRUST_HANDOFF);
+    expect_refused(plan, CHANGE_MOVE_WAY, WORK "/.cargo", CLASS_RENAME_ANCHORS);
+}
+
+Test(plan_case, other_spellings_are_protected_only_where_the_file_system_folds_them)
+{
+    CTX(cx);
+    const char *const *spellings = LIST(".ENVRC", ".Git/Config", "MAKEFILE", ".envrc.",
+                                        ".v\u017fcode/x", "Ma\u212aefile", ".g\u200cit/hooks/x");
+    const struct plan *plan = plan_on(&cx, T2, "'fs':{'write':['.'],'protect':['Makefile']}");
+    expect_in_workspace(plan, spellings, "rw");
+    disk.folds_case = true;
+    expect_in_workspace(plan, spellings, "r");
+    expect_in_workspace(plan, LIST("README", "notes."), "rw");
+}
+
+Test(plan_case, folding_never_widens_an_allow_rule)
+{
+    CTX(cx);
+    disk.folds_case = true;
+    expect_rights(plan_on(&cx, T2, WRITES), HOME "/WORK/file", "");
+}
