@@ -42,5 +42,6 @@ struct proxy_setup {
     bool watch;
 };
 
-/* Serves until the warden's end closes. The caller is confined, and has all signals blocked. */
+/* Serves until the warden's end closes, gives the run's last bytes up to two seconds to leave, and
+ * ends the process. The caller is confined, and has all signals blocked. */
 void proxy_serve(const struct proxy_setup *setup);

@@ -1,0 +1,60 @@
+/* HTTP/1 as the proxy reads and rewrites it. Pure.
+ *
+ * A connection carries one plain request. Its head is written anew from what was checked, its body
+ * is measured as it passes, and both sides are told that the connection then closes. */
+#pragma once
+
+#include "policy/host.h"
+
+enum { HTTP_MAX_HEAD = 64 << 10 };
+
+/* Where a request's body ends. All zeros is one that has ended. */
+struct http_body {
+    enum {
+        BODY_ENDED,
+        BODY_MALFORMED,
+        BODY_COUNTED,
+        CHUNK_START,
+        CHUNK_SIZE,
+        CHUNK_EXTENSION,
+        CHUNK_DATA,
+        CHUNK_END,
+        TRAILER_START,
+        TRAILER,
+    } state;
+    uint64_t left;
+    bool after_cr;
+};
+
+struct http_request {
+    bool tunnel, upgrade;
+    struct host_entry target; /* always with a port */
+    const char *method, *path, *version;
+    const char *fields; /* the lines to pass on */
+    struct http_body body;
+};
+
+/* The length of the head that starts `bytes`, or 0 while more has to come. What cannot be HTTP
+ * ends at once, for its parser to refuse. */
+size_t http_head_length(const char *bytes, size_t length);
+
+/* Errors are "bad-request" and "bad-host". */
+bool http_request_parse(struct ctx *cx, const char *head, size_t length,
+                        struct http_request *request);
+
+/* The head to send on. `proxy_fields` is NULL for an origin, and lines to add for a proxy. */
+const char *http_request_head(struct ctx *cx, const struct http_request *request,
+                              const char *proxy_fields);
+
+/* How many of these next bytes belong to the body. */
+size_t http_body_take(struct http_body *body, const char *bytes, size_t length);
+
+/* The status of a response, or 0 if this is not the head of one. */
+int http_status(const char *head);
+
+/* The head to send back. With `withhold`, it has no body and no text of its sender's but a
+ * challenge to log in. */
+const char *http_response_head(struct ctx *cx, const char *head, bool withhold);
+
+/* A whole response of our own, with the message in its status line and as its body. */
+const char *http_error(struct ctx *cx, int status, const char *message);
