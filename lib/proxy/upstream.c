@@ -4,6 +4,7 @@
 #include "proxy/dial.h"
 #include "proxy/stream.h"
 
+#define LIBBSD_OPENBSD_VIS /* the header warns unless one of its two dialects is chosen */
 #include <bsd/vis.h>
 
 enum { ANSWER_MS = 90000 };
