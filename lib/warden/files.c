@@ -70,12 +70,20 @@ long on_file_call(struct call *call)
     return -ENOSYS;
 }
 
+/* fchmod and its like refuse an O_PATH descriptor, whose link in /proc has no permissions. */
+static bool is_open_file(struct call *call, int fd)
+{
+    struct stat link;
+    return lstat(format(&call->cx, "%d/fd/%d", call->thread, fd), &link) == 0 &&
+           link.st_mode & S_IRWXU;
+}
+
 /* For the calls that act on an object and not on a name. */
 long locate_request(struct call *call, const struct request *r, struct place *place)
 {
     if (r->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) || (!r->path && r->flags))
         return -EINVAL;
-    if (!r->path && r->dir == AT_FDCWD)
+    if (!r->path && !is_open_file(call, r->dir))
         return -EBADF;
     if (!r->path || (!*r->path && r->flags & AT_EMPTY_PATH))
         return locate_descriptor(call, r->dir, place);

@@ -25,6 +25,16 @@ static long read_link(struct call *call, int dir, const char *name, const char *
     return 0;
 }
 
+/* A link in /proc to something that has lost its name must not be followed by that name. */
+static long check_named(const char *link, const char *target)
+{
+    struct stat st;
+    const char *suffix = strrchr(target, ' ');
+    if (!suffix || !streq(suffix, " (deleted)") || stat(link, &st) < 0)
+        return 0;
+    return !S_ISDIR(st.st_mode) ? -ENOTDIR : st.st_nlink ? 0 : -ENOENT;
+}
+
 /* With fs.protected_symlinks, the kernel would not follow a stranger's link in a shared folder. */
 static long follow(struct call *call, const char *path, const struct stat *link, int *budget,
                    const char **target)
@@ -45,7 +55,7 @@ static long walk(struct call *call, const char **folder, const char *text, int *
     struct ctx *cx = &call->cx;
     *folder = *text == '/' ? "/" : *folder;
     while (*(text += strspn(text, "/"))) {
-        const char *name = substring(cx, text, strcspn(text, "/")), *target;
+        const char *name = substring(cx, text, strcspn(text, "/")), *target = "";
         text += strlen(name);
         const char *next = path_join(cx, *folder, name);
         if (streq(next, "/proc/self") || streq(next, "/proc/thread-self"))
@@ -55,7 +65,7 @@ static long walk(struct call *call, const char **folder, const char *text, int *
             return -errno;
         if (S_ISLNK(st.st_mode)) {
             long error = follow(call, next, &st, budget, &target);
-            if (error)
+            if (error || (error = check_named(reach(call, next), target)))
                 return error;
             *folder = *target == '/' ? "/" : *folder;
             text = format(cx, "%s/%s", target, text);
@@ -157,8 +167,11 @@ static const char *redirect_shm(struct call *call, const char *text)
 
 static long find_start(struct call *call, int dir, const char **folder)
 {
-    long error = read_link(call, AT_FDCWD, descriptor_link(call, dir), folder);
-    return error == -ENOENT ? -EBADF : error ? error : **folder == '/' ? 0 : -ENOTDIR;
+    const char *link = descriptor_link(call, dir);
+    long error = read_link(call, AT_FDCWD, link, folder);
+    if (error)
+        return error == -ENOENT ? -EBADF : error;
+    return **folder == '/' ? check_named(link, *folder) : -ENOTDIR;
 }
 
 long locate(struct call *call, int dir, const char *text, enum final_link final,

@@ -1,6 +1,8 @@
 /* The write guard: opening a file. */
 #include "warden/internal.h"
 
+#include <sys/param.h>
+
 /* open ignores flags that it does not know, and openat2 refuses them. */
 #define KNOWN_FLAGS                                                                                \
     (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC | O_DSYNC |           \
@@ -45,6 +47,38 @@ static struct verdict judge(struct call *call, const struct opening *o)
     return may_write(call, &o->place);
 }
 
+/* Whether the name to create, or a link on the way to it, ends in a slash. */
+static bool names_a_folder(struct call *call, int dir, const char *text)
+{
+    struct place place;
+    for (int links = 0; links <= MAXSYMLINKS && !locate(call, dir, text, LINK_ENTRY, &place);
+         links++) {
+        if (strchr(place.name, '/'))
+            return true;
+        const char *target = host_view.read_link(&call->cx, place.path);
+        if (!target)
+            break;
+        text = path_join(&call->cx, path_parent(&call->cx, place.path), target);
+    }
+    return false;
+}
+
+/* Of several reasons to fail, the one that the kernel would meet first. It looks at the flags
+ * before the path, so an empty path asks about them alone. */
+static int first_error(struct call *call, const struct request *r, int error)
+{
+    if (open("", r->flags | O_CLOEXEC, 0) < 0 && errno == EINVAL)
+        return EINVAL;
+    return r->flags & O_CREAT && names_a_folder(call, r->dir, r->path) ? EISDIR : error;
+}
+
+static int denial(const struct opening *o)
+{
+    if (o->place.exists)
+        return o->flags & O_CREAT && o->flags & O_EXCL ? EEXIST : EACCES;
+    return o->flags & O_CREAT && !path_below(o->place.path, "/proc") ? EACCES : ENOENT;
+}
+
 long guard_open(struct call *call, const struct request *r)
 {
     const struct plan *plan = call->plan;
@@ -59,23 +93,24 @@ long guard_open(struct call *call, const struct request *r)
     o->mode = creates ? *r->rest & ALLPERMS : 0;
     long error = locate(call, r->dir, r->path, stays ? LINK_STAY : LINK_FOLLOW, &o->place);
     if (error)
-        return refuse(call, (int)-error);
+        return refuse(call, first_error(call, r, (int)-error));
 
     mode_t type = o->place.exists ? o->place.st.st_mode : 0;
     if (S_ISCHR(type) || S_ISBLK(type))
         return open_terminal(call, &o->place, r->flags);
     struct verdict verdict = judge(call, o);
     if (!verdict.allowed || verdict.rule->direct)
-        return refuse(call, EACCES);
+        return refuse(call, first_error(call, r, denial(o)));
     if (S_ISFIFO(type) && !(r->flags & O_NONBLOCK) && (r->flags & O_ACCMODE) != O_RDWR &&
         !(r->flags & O_CREAT && r->flags & O_EXCL)) {
         /* By descriptor, as other calls go on meanwhile. */
         if ((error = open_object(call, &o->place)))
-            return error;
+            return -first_error(call, r, (int)-error);
         o->place.folder = -1;
         o->flags &= ~O_NOFOLLOW;
         return S_ISFIFO(o->place.st.st_mode) ? defer(call, open_and_wait, o) : -EAGAIN;
     }
     error = creates ? adopt_umask(call) : 0;
-    return error ? error : open_at_once(call, o);
+    long result = error ? error : open_at_once(call, o);
+    return result < 0 ? -first_error(call, r, (int)-result) : result;
 }
