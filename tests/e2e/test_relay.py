@@ -1,0 +1,132 @@
+"""Where Yama makes the launcher stay as a parent, it acts as the command would."""
+
+import os
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import PYTHON, STARTED_AS_ROOT, T2, as_root, wait_until, write
+from test_lifetime import living, remove_orphaned_tmp, start_with_warden, status_of
+
+pytestmark = [pytest.mark.hosts(*T2), pytest.mark.isolated]
+KERNEL = Path("/proc/sys/kernel")
+SCOPE = KERNEL / "yama/ptrace_scope"
+
+
+@pytest.fixture(autouse=True)
+def yama_at_one(box):
+    """The real setting, or a stand-in in the suite's own mount namespace."""
+    if SCOPE.exists() and SCOPE.read_text() == "1\n":
+        yield
+        return
+    if not STARTED_AS_ROOT or "CAGE_TEST_ISOLATED" not in os.environ:
+        pytest.skip("Yama is not at 1, and only root can stand in for the setting")
+    with as_root():
+        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", KERNEL], check=True)
+        write(SCOPE, "1\n")
+    yield
+    with as_root():
+        subprocess.run(["umount", "--lazy", KERNEL], check=True)
+
+
+def test_the_relay_stays_above_the_warden_and_reports_the_commands_pid(box):
+    process, warden = start_with_warden(box, "sh", "-c", "echo ready; echo $$; read x")
+    command = int(process.line())
+    assert status_of(command)["PPid"] == str(warden)
+    assert status_of(warden)["PPid"] == str(process.pid)
+    assert os.getpgid(command) == os.getpgid(process.pid)
+    caged = process.finish("\n").caged
+    assert caged["pid"] == command and "stay-parent" in str(caged)
+
+
+def test_the_relay_ends_with_the_commands_own_wait_status(box):
+    endings = {"exit 0": 0, "exit 143": 143, "kill -TERM $$": -15}
+    endings.update({"kill -KILL $$": -9, "kill -SEGV $$": -11, "kill -PIPE $$": -13})
+    assert {end: box.run("sh", "-c", end).returncode for end in endings} == endings
+    assert box.attempt("no-such-program").returncode == 127
+
+
+# SIGRTMAX is taken last, so a signal that came twice shows up before it.
+COUNTER = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+print("ready", flush=True)
+while True:
+    print(signal.sigwaitinfo(signal.valid_signals()).si_signo, flush=True)
+"""
+SIGNALS = "HUP INT QUIT TERM USR1 WINCH ALRM CHLD PIPE TSTP CONT RTMIN".split()
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_each_signal_reaches_the_command_once(box, send):
+    process = box.start(*PYTHON, "-c", COUNTER, process_group=0)
+    assert process.line() == "ready"
+    for name in SIGNALS:
+        number = signal.Signals[f"SIG{name}"]
+        send(process.pid, number)
+        assert process.line() == str(number.value)
+        os.kill(process.pid, signal.SIGRTMAX)
+        assert process.line() == str(signal.SIGRTMAX.value), name
+
+
+def test_ctrl_c_reaches_a_relayed_command_once(box, terminal):
+    keywords = dict(before=["setsid", "--ctty"], **terminal.streams)
+    process = box.start(*PYTHON, "-c", COUNTER, **keywords)
+    terminal.expect("ready")
+    for _ in range(3):
+        terminal.type("\3")
+        assert terminal.expect(r"(\d+)\r")[1] == "2"
+        process.send_signal(signal.SIGRTMAX)
+        assert terminal.expect(r"(\d+)\r")[1] == str(signal.SIGRTMAX.value)
+
+
+@pytest.mark.parametrize("woken", ["relay", "group", "command"])
+def test_the_relay_stops_and_continues_with_the_command(box, woken):
+    process = box.start("sh", "-c", "echo $$; exec cat", process_group=0)
+    command = int(process.line())
+    process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: status_of(process.pid)["State"][0] == "T")
+    assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
+    assert status_of(command)["State"][0] == "T"
+    target = {"relay": process.pid, "group": -process.pid, "command": command}[woken]
+    os.kill(target, signal.SIGCONT)
+    assert process.finish("awake", timeout=5).output == "awake"
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_killing_the_relay_ends_the_whole_run(box, send):
+    before = living()
+    process = box.start("stragglers", process_group=0)
+    assert process.line() == "ready"
+    send(process.pid, signal.SIGKILL)
+    process.wait()
+    assert select.select([process.stdout], [], [], 5)[0] and not process.stdout.read()
+    wait_until(lambda: living() <= before)
+
+
+def test_killing_the_warden_under_a_relay_ends_the_command(box):
+    script = "echo ready; echo $$ $TMPDIR; read x"
+    process, warden = start_with_warden(box, "sh", "-c", script)
+    command, tmp = process.line().split()
+    os.kill(warden, signal.SIGKILL)
+    assert process.wait(5) == 125
+    remove_orphaned_tmp(tmp)
+    wait_until(lambda: int(command) not in living())
+
+
+def test_the_relay_holds_none_of_the_commands_streams(box):
+    process = box.start("sh", "-c", "exec >&-; read x")
+    assert select.select([process.stdout], [], [], 5)[0] and not process.stdout.read()
+    assert process.poll() is None
+
+
+def test_the_guard_serves_and_refuses_an_orphan_under_the_relay(box):
+    script = "setsid -f sh -c 'sleep 0.05; touch .envrc ordinary; ls -A' | cat"
+    assert box.sh(script).output == "ordinary\n"
+
+
+def test_the_relay_cannot_be_signalled_from_inside(box):
+    process = box.start("sh", "-c", "read pid; kill -KILL $pid || echo refused")
+    assert process.finish(f"{process.pid}\n").output == "refused\n"

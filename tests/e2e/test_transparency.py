@@ -1,0 +1,158 @@
+"""An honest program cannot tell that the warden makes its file calls.
+
+CAGE_TEST_SEEDS  how many random sequences to compare (default: 25)
+"""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import PYTHON, T2, wait_until, write
+
+FILE_CALLS = Path(__file__).with_name("programs").joinpath("file_calls.py").read_text()
+
+
+def test_random_file_calls_give_the_same_results_and_tree_as_uncaged(box):
+    seeds = int(os.environ.get("CAGE_TEST_SEEDS", 25))
+
+    def play(name, caged):
+        (box.workspace / name).mkdir()
+        script = f"import os; os.chdir({name!r})\n{FILE_CALLS}"
+        result = box.python(script, 0, seeds, 150, caged=caged, timeout=60 + seeds)
+        return [json.loads(line) for line in result.output.splitlines()]
+
+    bare, caged = play("bare", False), play("cage", True)
+    assert len(bare) == len(caged) == seeds
+    succeeded = {
+        line.split("(")[0] for run in bare for line in run if line[-3:] == "= 0"
+    }
+    assert {"renameat2", "linkat", "unlinkat", "truncate", "utimensat"} <= succeeded
+    differences = [
+        next(f"seed {seed}: {a}\n   caged: {b}" for a, b in zip(*runs) if a != b)
+        for seed, runs in enumerate(zip(bare, caged))
+        if runs[0] != runs[1]
+    ]
+    assert not differences, "\n".join(differences)
+
+
+def test_a_fifo_open_waits_for_its_reader_while_other_calls_go_on(box):
+    script = """mkfifo pipe; for i in 1 2 3; do echo $i >pipe & done
+        sleep 0.1; mkdir made; jobs -r | wc -l
+        exec 3<>pipe; wait; head -3 <&3 | sort"""
+    assert box.sh(script).output == "3\n1\n2\n3\n"
+
+
+BLOCKED = """
+import os, signal
+os.mkfifo("pipe")
+def ring(*_): raise TimeoutError
+signal.signal(signal.SIGALRM, ring)
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+try: os.open("pipe", os.O_WRONLY)
+except TimeoutError: print("interrupted")
+print(os.read(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), 1))
+"""
+
+
+def test_a_signal_interrupts_a_blocked_fifo_open_and_leaves_no_writer(box):
+    assert box.python(BLOCKED).output == "interrupted\nb''\n"
+
+
+def test_a_blocked_fifo_open_does_not_stall_the_end_of_the_run(box):
+    script = "mkfifo pipe; (trap '' TERM; echo >pipe) & sleep 0.1; echo ready; read"
+    process = box.start("bash", "-c", script)
+    assert process.line() == "ready"
+    process.kill()
+    assert process.finish(timeout=5).returncode == -signal.SIGKILL
+
+
+def test_a_program_can_be_run_as_soon_as_it_is_written(box):
+    script = """import os
+code = open("/bin/true", "rb").read()
+for _ in range(200):
+    with open(os.open("new", os.O_WRONLY | os.O_CREAT, 0o755), "wb") as file:
+        file.write(code)
+    assert os.waitpid(os.posix_spawn("./new", ["true"], {}), 0)[1] == 0
+print("ran")"""
+    assert box.python(script).output == "ran\n"
+
+
+def test_dev_stderr_and_dev_fd_are_the_callers_own(box):
+    script = """(echo one >/dev/stderr) 2>log; (echo two >>/dev/fd/5) 5>>log
+        cat log; echo three | tee >(cat) >/dev/null | cat"""
+    assert box.sh(script).output == "one\ntwo\nthree\n"
+
+
+def test_an_open_past_the_descriptor_limit_fails_as_it_does_uncaged(box):
+    script = """import os, resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+try: os.open("new", os.O_WRONLY | os.O_CREAT)
+except OSError as error: print(error.strerror)"""
+    assert box.python(script).output == "Too many open files\n"
+
+
+def test_a_change_below_a_path_longer_than_path_max_is_refused(box):
+    script = """import os
+try:
+    for depth in range(25): os.mkdir("d" * 200); os.chdir("d" * 200)
+except OSError: print(depth)"""
+    depth = int(box.python(script).output)
+    assert len(str(box.workspace)) + 201 * depth >= 4096
+
+
+SHARED = """
+import os, sys
+from multiprocessing import Lock, shared_memory
+memory = shared_memory.SharedMemory(sys.argv[1], create=True, size=8)
+if not os.fork():
+    other = shared_memory.SharedMemory(memory.name)
+    other.buf[0] = 7
+    os._exit(0)
+os.wait()
+with Lock(): print(memory.buf[0], flush=True)
+input(); memory.close(); memory.unlink()
+"""
+
+
+def test_shared_memory_works_inside_and_never_shows_on_the_host(box):
+    process = box.start(*PYTHON, "-c", SHARED, box.root.name)
+    assert process.line() == "7"
+    assert not Path("/dev/shm", box.root.name).exists()
+    assert process.finish("\n").output == ""
+
+
+def test_a_child_can_take_a_new_pty_as_its_terminal(box):
+    script = """import os, pty
+pid, master = pty.fork()
+if not pid: os.execlp("sh", "sh", "-c", "echo hello >/dev/tty; read x")
+print(os.read(master, 5)); os.write(master, b"\\n"); print(os.wait()[1])"""
+    assert box.python(script).output == "b'hello'\n0\n"
+
+
+@pytest.mark.hosts(*T2)
+def test_a_pty_number_is_no_longer_the_runs_once_another_takes_it(box):
+    script = """import os
+master, slave = os.openpty()
+name = os.ttyname(slave)
+os.close(os.open(name, os.O_RDWR | os.O_NOCTTY)); os.close(slave); os.close(master)
+print(name, flush=True)
+try: os.open(input(), os.O_RDWR | os.O_NOCTTY)
+except PermissionError: print("refused")"""
+    process = box.start(*PYTHON, "-c", script)
+    name = Path(process.line())
+    wait_until(lambda: not name.exists() or name.stat().st_uid != os.getuid())
+    ends = os.openpty()
+    try:
+        assert process.finish(os.ttyname(ends[1]) + "\n").output == "refused\n"
+    finally:
+        for end in ends:
+            os.close(end)
+
+
+def test_protected_names_are_ordinary_below_the_top_and_in_the_tmp(box):
+    write(box.workspace / "src/file")
+    script = """mkdir src/.vscode; echo >src/.envrc; echo >src/.vscode/tasks.json
+        cd $TMPDIR; git init -q new; echo >new/.envrc; echo done"""
+    assert box.sh(script).output == "done\n"
