@@ -85,11 +85,13 @@ def test_a_bystander_and_a_second_run_outlive_a_killed_run(box):
 
 @pytest.mark.parametrize("stopped", [False, True])
 def test_children_get_sigterm_and_can_remove_their_lock_files(box, stopped):
-    child = f"""trap 'rm lock; exit' TERM; : >lock; echo ready
-        {'kill -STOP $$' if stopped else ''}
-        sleep 30 & wait"""
+    child = "trap 'rm lock; exit' TERM; : >lock; sleep 30 & echo $$; wait"
     process = box.start("bash", "-c", 'bash -c "$0" & read', child)
-    assert process.line() == "ready" and (box.workspace / "lock").exists()
+    pid = int(process.line())
+    assert (box.workspace / "lock").exists()
+    if stopped:
+        os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: status_of(pid)["State"][0] == "T")
     process.kill()
     process.finish(timeout=5)
     assert not (box.workspace / "lock").exists()
