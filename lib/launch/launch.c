@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/command.h"
+#include "launch/network.h"
 #include "launch/relay.h"
 #include "launch/report.h"
 #include "linux/filters.h"
@@ -162,7 +163,7 @@ static bool confine(struct ctx *cx, struct launch *l)
 
 static void become_command(struct ctx *cx, struct launch *l)
 {
-    char **environment = plan_environment(cx, l->plan, 0);
+    char **environment = plan_environment(cx, l->plan, l->run.proxy_port);
     if (!apply_limits(cx, l->plan->policy))
         return;
     if ((l->run.reports >= 0 && sigaction(SIGCHLD, &l->relay.on_child, NULL) < 0) ||
@@ -211,11 +212,12 @@ static int stay_as_relay(struct ctx *cx, struct launch *l)
 int launch_main(enum program program, char **argv)
 {
     CTX(cx);
-    struct launch l = {.options = {.program = program, .status_fd = -1},
-                       .prepared.scout = {-1, -1, -1, 0},
-                       .plan = &l.prepared.plan,
-                       .owner = getppid(),
-                       .run = {.plan = &l.prepared.plan, .owner = -1, .relay = -1, .reports = -1}};
+    struct launch l = {
+        .options = {.program = program, .status_fd = -1},
+        .prepared.scout = {-1, -1, -1, 0},
+        .plan = &l.prepared.plan,
+        .owner = getppid(),
+        .run = {.plan = &l.prepared.plan, .owner = -1, .relay = -1, .reports = -1, .proxy = -1}};
     char **arguments = copy_arguments(&cx, argv, &l.run.title) + 1;
     bool going =
         reserve_standard_streams(&cx) && options_parse(&cx, program, arguments, &l.options);
@@ -223,7 +225,8 @@ int launch_main(enum program program, char **argv)
         return print_about(&l.options);
 
     going = going && decide(&cx, &l) && hold_signals(&cx, &l) &&
-            (program != CAGE_EXEC_SESSION || lead_session(&cx)) && watch_owner(&cx, &l);
+            (program != CAGE_EXEC_SESSION || lead_session(&cx)) && watch_owner(&cx, &l) &&
+            (!l.plan->proxy || proxy_start(&cx, &l.run, &l.prepared.scout));
     if (going && l.plan->stay_parent) {
         scout_dismiss(&l.prepared.scout);
         going = relay_start(&cx, &l.relay, &l.run);

@@ -29,8 +29,12 @@ static void protect_programs(struct ctx *cx, struct facts *facts)
     PUSH(cx, facts->own_files, self);
     EACH_OF (name, programs) {
         const char *sibling = path_join(cx, path_parent(cx, self), *name);
-        if (!streq(sibling, self) && host_view.look(sibling).type != NODE_MISSING)
+        if (host_view.look(sibling).type == NODE_MISSING)
+            continue;
+        if (!streq(sibling, self))
             PUSH(cx, facts->own_files, sibling);
+        if (streq(*name, "cagectl"))
+            facts->connector = sibling;
     }
 }
 
@@ -51,8 +55,10 @@ static bool read_policy(struct ctx *cx, struct prepared *p)
                     name, strerror(errno));
     size_t before = p->facts.own_files.n;
     protect_descriptor(cx, &p->facts, fd);
+    if (p->facts.own_files.n > before)
+        p->facts.policy_file = p->facts.own_files.at[before];
     /* By the name that was given too, or a link on the way could be turned to another policy. */
-    if (file && p->facts.own_files.n > before && !after(file, "/dev/") && !after(file, "/proc/"))
+    if (file && p->facts.policy_file && !after(file, "/dev/") && !after(file, "/proc/"))
         p->facts.own_files.at[before] = path_join(cx, options->cwd, file);
     return policy_add_text(cx, &p->policy, name, text, length);
 }
@@ -121,6 +127,8 @@ bool prepare_plan(struct ctx *cx, struct prepared *p)
         return false;
     bool namespaces = scout_succeeded(&p->scout);
     probe_kernel(cx, &p->facts, p->options->ceiling, namespaces);
+    if (!namespaces && (p->bound.net.mode == NET_LOOPBACK || p->bound.net.mode == NET_LISTED))
+        probe_signed_tcp(&p->facts);
     if (!plan_lower(cx, &p->plan))
         return false;
     if (p->options->needs_t1 && !namespaces) {

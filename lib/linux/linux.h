@@ -19,6 +19,7 @@ struct ceiling {
 void probe_user(struct ctx *cx, struct facts *facts);
 void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *inherited);
 void probe_kernel(struct ctx *cx, struct facts *facts, struct ceiling ceiling, bool namespaces);
+void probe_signed_tcp(struct facts *facts); /* apart, as it may load a module */
 
 /* namespaces.c. A user namespace cannot be left, and some hosts allow one but nothing in it. So a
  * child tries everything first, while we plan, and if it succeeds we join what it made. */
@@ -29,6 +30,7 @@ struct scout {
 };
 struct scout scout_start(bool network);
 bool scout_succeeded(struct scout *scout);
+int scout_socket(const struct scout *scout, int family); /* TCP, in the new network */
 bool scout_join(struct ctx *cx, struct scout *scout);
 void scout_dismiss(struct scout *scout);
 
@@ -64,7 +66,7 @@ bool reserve_standard_streams(struct ctx *cx);
 bool pass_only(struct ctx *cx, const descriptors *inherited);
 bool close_all_but(struct ctx *cx, descriptors keep);
 
-/* title.c. Our helpers outlive the launcher's command line, which may hold a secret, and which
+/* helpers.c. Our helpers outlive the launcher's command line, which may hold a secret, and which
  * someone may search for in order to kill the command. So they write over it. */
 struct title {
     char *at;
@@ -72,6 +74,11 @@ struct title {
 };
 char **copy_arguments(struct ctx *cx, char **argv, struct title *title);
 void retitle(struct title title, const char *name);
+/* Forks twice, so that the command has no child that it did not start. Returns 0 in the helper,
+ * and in the caller the short-lived process in between, to be waited for with __WALL. */
+pid_t fork_orphan(void);
+/* Leaves the command's session, name and descriptors behind. */
+bool become_helper(struct ctx *cx, struct title title, const char *name, descriptors keep);
 
 /* session.c */
 bool may_lead_session(struct ctx *cx);

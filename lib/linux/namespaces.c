@@ -41,6 +41,23 @@ static bool raise_loopback(void)
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0;
 }
 
+static void serve_sockets(int channel)
+{
+    for (int family; fd_receive(channel, &family, sizeof family, NULL);) {
+        OWNED int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        fd_send(channel, &(int){errno}, sizeof(int), fd);
+    }
+}
+
+int scout_socket(const struct scout *scout, int family)
+{
+    int fd = -1, error;
+    if (fd_send(scout->channel, &family, sizeof family, -1) &&
+        fd_receive(scout->channel, &error, sizeof error, &fd))
+        errno = error;
+    return fd;
+}
+
 struct scout scout_start(bool network)
 {
     int kinds = CLONE_NEWNS | CLONE_NEWIPC | (network ? CLONE_NEWNET : 0), ends[2];
@@ -52,10 +69,9 @@ struct scout scout_start(bool network)
     scout.pid = fork_quietly(CLONE_NEWUSER | CLONE_PIDFD, &scout.pidfd);
     if (scout.pid == 0) {
         close(ends[0]);
-        char word = 0;
         if (map_self(uid, gid) && unshare(kinds) == 0 && can_mount() &&
-            (!network || raise_loopback()) && fd_send(ends[1], &word, 1, -1))
-            fd_receive(ends[1], &word, 1, NULL);
+            (!network || raise_loopback()) && fd_send(ends[1], "", 1, -1))
+            serve_sockets(ends[1]);
         _exit(0);
     }
     close(ends[1]);

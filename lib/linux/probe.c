@@ -9,6 +9,8 @@
 #include <bsd/stdlib.h>
 #include <inttypes.h>
 #include <linux/landlock.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -74,6 +76,7 @@ void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *i
         if (fstat(*fd, &st) < 0)
             continue;
         facts->inherits_files |= S_ISREG(st.st_mode) || S_ISDIR(st.st_mode);
+        facts->inherits_folder |= S_ISDIR(st.st_mode);
         if (!facts->terminal && S_ISCHR(st.st_mode) && isatty(*fd))
             facts->terminal = host_view.read_link(cx, format(cx, "/proc/self/fd/%d", *fd));
     }
@@ -125,4 +128,14 @@ void probe_kernel(struct ctx *cx, struct facts *facts, struct ceiling ceiling, b
     /* Under ABI 1 the warden could not rename between folders. */
     if (abi >= 2 && !ceiling.no_listener)
         facts->features |= warden_features(cx, namespaces);
+}
+
+void probe_signed_tcp(struct facts *facts)
+{
+    struct tcp_md5sig key = {
+        .tcpm_addr.ss_family = AF_INET, .tcpm_flags = TCP_MD5SIG_FLAG_PREFIX, .tcpm_keylen = 1};
+    OWNED int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (facts->features & HAS_LISTENER &&
+        setsockopt(fd, IPPROTO_TCP, TCP_MD5SIG_EXT, &key, sizeof key) == 0)
+        facts->features |= HAS_SIGNED_TCP;
 }

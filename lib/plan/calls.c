@@ -48,8 +48,9 @@ static void lower_process_calls(struct plan *plan)
         calls[CALLS_MEMFD] = plan->listener ? ask : deny(ENOSYS, "process.exec");
 
     struct call_rule outside = class_rule(plan, CLASS_PROCESS_ACCESS, pass);
-    calls[CALLS_SELF] = allow;
+    calls[CALLS_SELF] = calls[CALLS_OWN_GROUP] = allow;
     calls[CALLS_PROCESS] = plan->listener ? ask : outside;
+    calls[CALLS_JOIN_GROUP] = plan->listener && !plan->any_signal ? ask : pass;
     calls[CALLS_PROCESSES] = deny(EPERM, class_info[CLASS_PROCESS_ACCESS].name);
     if (plan->scope_signals)
         calls[CALLS_SIGNAL] = facts->watch && plan->listener ? ask : pass;
@@ -57,7 +58,7 @@ static void lower_process_calls(struct plan *plan)
         calls[CALLS_SIGNAL] = plan->listener ? ask : outside;
         calls[CALLS_SIGNAL_PIDFD] = pretend(ENOSYS);
         calls[CALLS_SIGNAL_UNSEEN] = deny(EPERM, class_info[CLASS_PROCESS_ACCESS].name);
-        calls[CALLS_SIGNAL_BY_TERMINAL] = facts->terminal && !plan->any_signal ? outside : pass;
+        calls[CALLS_SIGNAL_BY_TERMINAL] = plan->any_signal ? pass : outside;
     }
 }
 
@@ -97,7 +98,7 @@ static void lower_socket_calls(struct plan *plan)
     struct call_rule *calls = plan->calls;
     const struct call_rule no_net = deny(EACCES, "net"), no_unix = deny(EACCES, "ipc.unix_sockets");
     bool all = plan->net == NET_ALL, some = plan->net != NET_NONE;
-    bool shared = some && !all && !plan->own_network;
+    bool shared = plan->shared_network;
     /* The warden connects the run's sockets. If it cannot borrow them, it must make them. */
     struct call_rule make =
         plan->unix_sockets && !(plan->facts->features & HAS_GETFD) ? ask : allow;

@@ -1,9 +1,6 @@
 /* The path rules of the hard-deny classes. */
 #include "plan/internal.h"
 
-/* How far into a folder of a class we look for links: enough for hooks, keys and programs. */
-enum { MOST_ENTRIES = 4096 };
-
 static bool is_waived(const struct gatherer *g, enum deny_class class, const char *path)
 {
     EACH (waiver, g->plan->policy->waivers)
@@ -12,26 +9,29 @@ static bool is_waived(const struct gatherer *g, enum deny_class class, const cha
     return false;
 }
 
-/* Denies a path and, if it is a folder, where the links directly in it lead. */
-void deny_with_links(struct gatherer *g, struct rule rule)
+/* Denies a path and, if it is a folder, where the links in it lead. */
+void deny_with_links(struct gatherer *g, struct rule rule, struct reach reach)
 {
     const char *written = rule.path;
     if (is_waived(g, rule.class, written))
         return;
     rule.origin = (struct origin){"class", class_info[rule.class].name};
-    size_t index = g->plan->rules.n;
-    add_deny(g, rule);
-    struct rule added = g->plan->rules.at[index];
-    if (added.type != NODE_FOLDER || rule.rights == (MAY_CONNECT | MAY_WRITE))
-        return;
-    folder_entries entries = g->view->list(g->cx, added.path, MOST_ENTRIES);
-    EACH (entry, entries) {
-        if (entry->type != NODE_LINK)
+    struct rule added = add_deny(g, rule);
+    strings inner = added.rights ? survey(g, &added, reach) : (strings){0};
+    EACH (link, inner) {
+        rule.path = format(g->cx, "%s%s", written, *link + strlen(added.path));
+        if (is_waived(g, rule.class, rule.path))
             continue;
-        rule.path = path_join(g->cx, written, entry->name);
-        if (!is_waived(g, rule.class, rule.path))
-            add_deny(g, rule);
+        struct rule target = add_deny(g, rule);
+        if (reach.deep)
+            survey(g, &target, (struct reach){0});
     }
+}
+
+void protect_handoff(struct gatherer *g, const char *path)
+{
+    struct rule rule = {path, .rights = MAY_WRITE, .class = CLASS_TRUST_HANDOFF};
+    deny_with_links(g, rule, (struct reach){256, true});
 }
 
 static bool overlaps(const strings *trees, const char *path)
@@ -76,7 +76,8 @@ static const char *absolute_variable(const struct gatherer *g, const char *name)
     return value && *value == '/' ? path_clean(g->cx, value) : NULL;
 }
 
-static void deny_listed(struct gatherer *g, struct rule rule, const strings *homes)
+static void deny_listed(struct gatherer *g, struct rule rule, struct reach reach,
+                        const strings *homes)
 {
     static const struct {
         const char *usual, *variable;
@@ -104,11 +105,11 @@ static void deny_listed(struct gatherer *g, struct rule rule, const strings *hom
     }
     EACH (path, paths) {
         rule.path = *path;
-        deny_with_links(g, rule);
+        deny_with_links(g, rule, reach);
     }
 }
 
-static void deny_named_by_variables(struct gatherer *g, struct rule rule)
+static void deny_named_by_variables(struct gatherer *g, struct rule rule, struct reach reach)
 {
     for (const struct class_variable *v = class_variables; v->name; v++) {
         const char *value = environment_value(g->plan->facts->environment, v->name);
@@ -118,7 +119,7 @@ static void deny_named_by_variables(struct gatherer *g, struct rule rule)
         int length = (int)strcspn(path, v->until);
         rule.path = path_clean(g->cx, format(g->cx, "%.*s%s", length, path, v->suffix));
         if (!streq(rule.path, "/dev/null"))
-            deny_with_links(g, rule);
+            deny_with_links(g, rule, reach);
     }
 }
 
@@ -128,11 +129,10 @@ static void gather_top(struct gatherer *g, const char *top)
     bool is_gitdir = g->view->look(path_join(g->cx, top, "objects")).type == NODE_FOLDER &&
                      g->view->look(path_join(g->cx, top, "HEAD")).type == NODE_FILE;
     for (const char *const *name = handoff_names; *name && !is_gitdir; name++) {
-        struct rule rule = {.rights = MAY_WRITE, .class = CLASS_TRUST_HANDOFF};
-        rule.path = path_join(g->cx, top, *name);
-        struct resolved to = resolve(g, rule.path);
+        const char *path = path_join(g->cx, top, *name);
+        struct resolved to = resolve(g, path);
         if (to.node.type != NODE_MISSING || to.links.n)
-            deny_with_links(g, rule);
+            protect_handoff(g, path);
     }
     gather_git_handoff(g, is_gitdir ? top : path_join(g->cx, top, ".git"));
 }
@@ -149,11 +149,13 @@ void gather_classes(struct gatherer *g)
     strings homes = homes_at_stake(g, &granted);
     for (const struct class_list *list = class_lists; list->paths; list++) {
         struct rule rule = {.rights = list->rights, .class = list->class};
+        struct reach reach = {list->entries, list->deep};
         for (const char *const *path = list->paths; *path; path++) {
             rule.path = *path;
-            deny_listed(g, rule, &homes);
+            deny_listed(g, rule, reach, &homes);
         }
-        deny_named_by_variables(g, rule);
+        if (list == class_lists || list[-1].class != list->class)
+            deny_named_by_variables(g, rule, reach);
     }
     EACH (top, writable)
         if (!g->plan->waived[CLASS_TRUST_HANDOFF])

@@ -58,14 +58,17 @@ static const char *const secrets[] = {
     "~/.gradle/gradle.properties", "~/.config/composer/auth.json", "~/.pgpass", "~/.my.cnf",
     "~/.claude/.credentials.json", "~/.claude.json", "~/.codex/auth.json",
     "~/.gemini/oauth_creds.json", "~/.config/github-copilot", "~/.cache/huggingface/token",
-    "~/.local/share/keyrings", "~/.local/share/kwalletd", "~/.pki", "~/.Xauthority", "~/.mozilla",
-    "~/.config/mozilla", "~/.thunderbird", "~/.config/google-chrome", "~/.config/chromium",
-    "~/.config/BraveSoftware", "~/.config/microsoft-edge", "~/.config/vivaldi", "~/.config/opera",
-    "~/snap/firefox", "~/snap/chromium", "~/.var/app", "/etc/shadow", "/etc/shadow-",
-    "/etc/gshadow", "/etc/gshadow-", "/etc/security/opasswd", "/etc/krb5.keytab",
+    "~/.local/share/keyrings", "~/.local/share/kwalletd", "~/.pki", "~/.Xauthority", "/etc/shadow",
+    "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/security/opasswd", "/etc/krb5.keytab",
     "/etc/ssl/private", "/etc/pki/tls/private", "/etc/ssh/ssh_host_rsa_key",
     "/etc/ssh/ssh_host_dsa_key", "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_ed25519_key",
     "/etc/NetworkManager/system-connections", "/etc/wireguard", "/run/secrets", "/run/credentials",
+    NULL};
+
+static const char *const browsers[] = {
+    "~/.mozilla", "~/.config/mozilla", "~/.thunderbird", "~/.config/google-chrome",
+    "~/.config/chromium", "~/.config/BraveSoftware", "~/.config/microsoft-edge",
+    "~/.config/vivaldi", "~/.config/opera", "~/snap/firefox", "~/snap/chromium", "~/.var/app",
     NULL};
 
 static const char *const startup_and_programs[] = {
@@ -94,8 +97,7 @@ static const char *const persistence[] = {
 static const char *const services[] = {
     "/run/dbus", "/run/systemd/private", "/run/systemd/notify", "/run/systemd/io.systemd.Manager",
     "/run/screen", "%/bus", "%/systemd", "%/at-spi", "%/gnupg", "%/keyring", "%/gcr",
-    "%/openssh_agent", "%/ssh-agent.socket", "%/pipewire-0", "%/pulse", "/tmp/.X11-unix",
-    "/tmp/.ICE-unix", "/tmp/ssh-*", "/tmp/dbus-*", "/tmp/tmux-*", "*/wayland-[0-9]",
+    "%/openssh_agent", "%/ssh-agent.socket", "%/pipewire-0", "%/pulse", "/tmp/.X11-unix*", "/tmp/.ICE-unix*", "/tmp/ssh-*", "/tmp/dbus-*", "/tmp/tmux-*", "*/wayland-[0-9]",
     "*/S.gpg-agent*", "*/vscode-ipc-*.sock", NULL};
 
 static const char *const engines[] = {
@@ -105,11 +107,12 @@ static const char *const engines[] = {
     "*/podman.sock", "*/containerd.sock", NULL};
 
 const struct class_list class_lists[] = {
-    {CLASS_SECRETS, MAY_ALL, secrets},
-    {CLASS_TRUST_HANDOFF, MAY_WRITE, startup_and_programs},
-    {CLASS_PERSISTENCE, MAY_WRITE, persistence},
-    {CLASS_SERVICE_HANDOFF, MAY_CONNECT | MAY_WRITE, services},
-    {CLASS_CONTAINER_ENGINES, MAY_CONNECT | MAY_WRITE, engines},
+    {CLASS_SECRETS, MAY_ALL, secrets, 128, true},
+    {CLASS_SECRETS, MAY_ALL, browsers, 0, false},
+    {CLASS_TRUST_HANDOFF, MAY_WRITE, startup_and_programs, 1024, false},
+    {CLASS_PERSISTENCE, MAY_WRITE, persistence, 0, false},
+    {CLASS_SERVICE_HANDOFF, MAY_CONNECT | MAY_WRITE, services, 0, false},
+    {CLASS_CONTAINER_ENGINES, MAY_CONNECT | MAY_WRITE, engines, 0, false},
     {0}};
 
 const struct class_variable class_variables[] = {

@@ -58,6 +58,34 @@ static bool looks_secret(const char *name, const char *value)
     return url && url[3 + strcspn(url + 3, "/@")] == '@';
 }
 
+/* Whether the proxy, and not the run's own loopback, is meant by "localhost". */
+static bool allows_loopback(const struct policy *policy)
+{
+    static const uint8_t v4[13] = {[10] = 0xff, 0xff, 127}, v6[16] = {[15] = 1};
+    EACH (entry, policy->net.allow)
+        if (entry->kind == HOST_ADDRESS
+                ? !memcmp(entry->address, v4, sizeof v4) || !memcmp(entry->address, v6, sizeof v6)
+                : streq(entry->name, "localhost"))
+            return true;
+    return false;
+}
+
+/* all_proxy is HTTP too: Python's httpx will not start if it names SOCKS and a package is missing.
+ */
+static variables proxy_variables(struct ctx *cx, const struct policy *policy, unsigned port)
+{
+    static const char *const names[] = {"http_proxy",  "HTTP_PROXY", "https_proxy",
+                                        "HTTPS_PROXY", "all_proxy",  "ALL_PROXY"};
+    const char *direct = allows_loopback(policy) ? "" : "localhost,127.0.0.1,::1";
+    variables all = {0};
+    EACH_OF (name, names)
+        PUSH(cx, all, {*name, format(cx, "http://127.0.0.1:%u", port)});
+    PUSH(cx, all, {"no_proxy", direct});
+    PUSH(cx, all, {"NO_PROXY", direct});
+    PUSH(cx, all, {"NODE_USE_ENV_PROXY", "1"});
+    return all;
+}
+
 struct setting {
     struct variable variable;
     size_t rank; /* of two with one name, the lower wins */
@@ -74,8 +102,11 @@ char **plan_environment(struct ctx *cx, const struct plan *plan, unsigned proxy_
 {
     const struct policy *policy = plan->policy;
     variables wanted = {0}, inherited = {0}; /* the strongest first */
-    (void)proxy_port;
+
     EACH (variable, policy->env.set)
+        PUSH(cx, wanted, *variable);
+    variables proxy = proxy_port ? proxy_variables(cx, policy, proxy_port) : (variables){0};
+    EACH (variable, proxy)
         PUSH(cx, wanted, *variable);
     for (char **entry = plan->facts->environment; *entry; entry++) {
         const char *equals = strchr(*entry, '=');

@@ -45,7 +45,8 @@ enum feature {
     HAS_SIDECAR = 1 << 3,      /* ...without being the run's ancestor */
     HAS_SIGNAL_SCOPE = 1 << 4, /* Landlock keeps signals inside */
     HAS_GETFD = 1 << 5,        /* the warden can borrow the run's descriptors */
-    HAS_NPROC = 1 << 6,        /* the kernel exempts root from RLIMIT_NPROC */
+    HAS_SIGNED_TCP = 1 << 6,   /* the warden can keep strangers from the run's servers */
+    HAS_NPROC = 1 << 7,        /* the kernel exempts root from RLIMIT_NPROC */
 };
 
 struct facts {
@@ -62,9 +63,13 @@ struct facts {
     const char *host_tmp;    /* where T2 makes the run's tmp */
     const char *unique_name; /* ...and under which name */
     strings own_files;       /* the launcher's binaries, the policy file, the run's reports */
+    const char *connector;   /* our cagectl, which ssh needs to reach the proxy; or NULL */
+    const char *policy_file; /* where the policy was read, or NULL */
     strings passages;        /* paths whose links must lead the same way inside */
     bool inherits_files;     /* a descriptor that the command gets is a file or folder */
-    bool owner_unseen;       /* the parent process is outside our PID namespace */
-    bool watch;              /* denials are to be reported */
+    bool inherits_folder;
+    bool owner_unseen; /* the parent process is outside our PID namespace */
+    bool explains;     /* a denial must name its rule even where nothing is granted */
+    bool watch;        /* denials are to be reported */
     const struct view *view;
 };

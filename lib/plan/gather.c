@@ -34,6 +34,7 @@ static void add_resolved(struct gatherer *g, struct rule rule, const struct reso
     rule.path = to->path;
     rule.type = to->node.type;
     PUSH(g->cx, g->plan->rules, rule);
+    rule.effect = rule.effect == EFFECT_ALLOW ? EFFECT_ANCHOR : rule.effect;
     rule.rights = link_rights;
     rule.literal = true;
     rule.type = NODE_LINK;
@@ -63,9 +64,12 @@ bool add_allow(struct gatherer *g, struct rule rule)
     /* The command's own entry, and with it /dev/stdout, is open to it anyway. */
     if (leads_through(&to, "/proc/self") || leads_through(&to, "/proc/thread-self"))
         return true;
+    if ((to.node.type == NODE_MISSING || to.node.type == NODE_BLOCKED) && rule.optional) {
+        add_resolved(g, (struct rule){.effect = EFFECT_ANCHOR, .class = CLASS_NONE}, &to, 0);
+        return true;
+    }
     if (to.node.type == NODE_MISSING || to.node.type == NODE_BLOCKED)
-        return rule.optional ||
-               fail(g->cx, "missing-path",
+        return fail(g->cx, "missing-path",
                     "%s: %s: %s %s; make it first, correct the path, or write "
                     "{\"path\": ..., \"optional\": true}",
                     rule.origin.layer, rule.origin.key, rule.path,
@@ -87,7 +91,7 @@ bool add_allow(struct gatherer *g, struct rule rule)
     return true;
 }
 
-void add_deny(struct gatherer *g, struct rule rule)
+struct rule add_deny(struct gatherer *g, struct rule rule)
 {
     struct resolved to = resolve(g, rule.path);
     /* People switch a file off by linking it to /dev/null, and Nix links dotfiles into a store
@@ -98,6 +102,16 @@ void add_deny(struct gatherer *g, struct rule rule)
         rule.rights = to.node.type == NODE_DEVICE ? 0 : MAY_WRITE;
     rule.effect = EFFECT_DENY;
     add_resolved(g, rule, &to, MAY_WRITE);
+    rule.path = to.path;
+    rule.type = to.node.type;
+    return rule;
+}
+
+static void add_own_deny(struct gatherer *g, struct rule rule)
+{
+    rule.class = CLASS_NONE;
+    rule = add_deny(g, rule);
+    survey(g, &rule, (struct reach){2048, true});
 }
 
 static bool gather_policy(struct gatherer *g)
@@ -123,7 +137,7 @@ static bool gather_policy(struct gatherer *g)
         if (written->match == MATCH_GLOB)
             continue;
         if (written->kind == RULE_PROTECT || written->kind == RULE_HIDE)
-            add_deny(g, rule);
+            add_own_deny(g, rule);
         else if (!add_allow(g, rule))
             return false;
     }
@@ -201,6 +215,26 @@ static bool settle(struct ctx *cx, struct plan *plan, struct rule *rule)
     return true;
 }
 
+static bool gather_network(struct gatherer *g)
+{
+    const struct policy *policy = g->plan->policy;
+    const struct facts *facts = g->plan->facts;
+    EACH (port, policy->net.listen)
+        EACH (other, policy->net.host_ports)
+            if (*port == *other)
+                return fail(g->cx, "bad-policy",
+                            "port %u is in both net.listen and net.host_ports; its server is "
+                            "either inside or outside, so keep one",
+                            *port);
+    if (policy->net.allow.n && facts->connector)
+        allow_if_there(g, facts->connector, MAY_READ | MAY_EXEC, "net.allow");
+    if (policy->net.upstream && strchr(policy->net.upstream, '@') && facts->policy_file)
+        add_own_deny(g, (struct rule){.path = facts->policy_file,
+                                      .rights = MAY_ALL,
+                                      .origin = {"launcher", "the credentials of net.upstream"}});
+    return true;
+}
+
 bool plan_gather(struct ctx *cx, const struct policy *bound, const struct facts *facts,
                  struct plan *plan)
 {
@@ -214,21 +248,22 @@ bool plan_gather(struct ctx *cx, const struct policy *bound, const struct facts 
     if (plan_waives(plan, CLASS_PROCESS_ACCESS, "/proc"))
         allow_if_there(&g, "/proc", MAY_READ, "process-access waiver");
     gather_base(&g);
-    if (!gather_git_access(&g))
+    if (!gather_git_access(&g) || !gather_network(&g))
         return false;
     EACH (path, facts->own_files)
-        add_deny(&g, (struct rule){.path = *path,
-                                   .rights = MAY_WRITE,
-                                   .class = CLASS_NONE,
-                                   .origin = {"launcher", "its own files"}});
+        add_own_deny(&g, (struct rule){.path = *path,
+                                       .rights = MAY_WRITE,
+                                       .origin = {"launcher", "its own files"}});
     EACH (path, facts->passages) {
         struct resolved to = resolve(&g, *path);
         keep_links(&g, &to.links);
     }
     gather_classes(&g);
+    if (!facts->explains)
+        drop_idle_rules(cx, plan);
     sort_rules(plan);
     EACH (rule, plan->rules)
         if (rule->effect == EFFECT_ALLOW && rule->rights && !settle(cx, plan, rule))
             return false;
-    return true;
+    return check_aliases(&g);
 }

@@ -109,37 +109,59 @@ bool gather_git_access(struct gatherer *g)
     return add_allow(g, rule);
 }
 
-static void protect(struct gatherer *g, const char *path)
-{
-    deny_with_links(g, (struct rule){path, .rights = MAY_WRITE, .class = CLASS_TRUST_HANDOFF});
-}
-
 static void protect_gitdir(struct gatherer *g, const char *gitdir, strings *config_files)
 {
     add_marker(g->cx, g->plan, EFFECT_GITDIR, gitdir);
     for (const char *const *name = gitdir_names; *name; name++)
-        protect(g, path_join(g->cx, gitdir, *name));
+        protect_handoff(g, path_join(g->cx, gitdir, *name));
     PUSH(g->cx, *config_files, path_join(g->cx, gitdir, "config"));
     PUSH(g->cx, *config_files, path_join(g->cx, gitdir, "config.worktree"));
+}
+
+/* Git outside the cage may take the user's settings from elsewhere too. */
+static strings outside_config_files(struct gatherer *g)
+{
+    char **environment = g->plan->facts->environment;
+    const char *global = environment_value(environment, "GIT_CONFIG_GLOBAL");
+    const char *folder = environment_value(environment, "XDG_CONFIG_HOME");
+    strings files = user_config_files(g);
+    if (global && *global == '/')
+        PUSH(g->cx, files, global);
+    if (folder && *folder == '/')
+        PUSH(g->cx, files, path_join(g->cx, folder, "git/config"));
+    return files;
+}
+
+/* The ".git" that git would find from the folder of `entry`, or NULL. */
+static const char *nearest(struct gatherer *g, const char *entry)
+{
+    for (const char *folder = path_parent(g->cx, entry); g->view->look(entry).type == NODE_MISSING;
+         entry = path_join(g->cx, folder, ".git")) {
+        if (streq(folder, "/"))
+            return NULL;
+        folder = path_parent(g->cx, folder);
+    }
+    return entry;
 }
 
 /* `entry` is the ".git" of a writable tree, or the tree itself if that is a git folder. */
 void gather_git_handoff(struct gatherer *g, const char *entry)
 {
+    if (!(entry = nearest(g, entry)))
+        return;
     const char *top = streq(path_name(entry), ".git") ? path_parent(g->cx, entry) : entry;
     struct resolved gitdir = resolve(g, entry);
-    if (gitdir.node.type == NODE_MISSING && !gitdir.links.n)
-        return;
+
     if (gitdir.node.type != NODE_FOLDER)
-        protect(g, entry);
+        protect_handoff(g, entry);
     const char *pointed = pointer_in(g, top, ".git", "gitdir: ");
     if (pointed)
         gitdir = resolve(g, pointed);
 
-    strings files = user_config_files(g);
+    strings files = outside_config_files(g);
     protect_gitdir(g, gitdir.path, &files);
     /* Named through the links on the way, so that those are protected too. */
-    protect(g, path_join(g->cx, pointed ? pointed : entry, "config"));
+    protect_handoff(g, path_join(g->cx, pointed ? pointed : entry, "config"));
     const char *common = pointer_in(g, gitdir.path, "commondir", "");
     if (common)
         protect_gitdir(g, resolve(g, common).path, &files);
@@ -147,8 +169,8 @@ void gather_git_handoff(struct gatherer *g, const char *entry)
     size_t named = files.n;
     variables settings = read_config(g, &files);
     for (size_t i = named; i < files.n; i++)
-        protect(g, files.at[i]);
+        protect_handoff(g, files.at[i]);
     EACH (setting, settings)
         if (streq(setting->name, "core.hookspath"))
-            protect(g, config_path(g, top, setting->value));
+            protect_handoff(g, config_path(g, top, setting->value));
 }

@@ -50,14 +50,14 @@ static enum handoff in_gitdir(const struct question *q, const char *at)
         return HANDOFF_NONE;
     if (!next_name(at))
         return HANDOFF_PREFIX;
-    /* A submodule's name may hold slashes, so its git folder can be at any depth. But a branch
-     * may be called "config". */
-    while ((at = next_name(at))) {
-        if (is_gitdir_name(q, at))
+    /* A submodule's name may hold slashes, so its git folder can be at any depth. A branch may be
+     * called "config", so among refs we deny what else a git folder cannot do without. */
+    for (bool in_refs = false; (at = next_name(at));) {
+        if (in_refs ? is(q, at, "objects") || is(q, at, "commondir") : is_gitdir_name(q, at))
             return HANDOFF_INSIDE;
-        if ((is(q, at, "refs") || is(q, at, "logs") || is(q, at, "objects")) &&
-            (beside(q, at, "config") == NODE_FILE || beside(q, at, "commondir") == NODE_FILE))
-            return HANDOFF_NONE;
+        in_refs |=
+            (is(q, at, "refs") || is(q, at, "logs")) &&
+            (beside(q, at, "config") == NODE_FILE || beside(q, at, "commondir") == NODE_FILE);
     }
     return HANDOFF_NEAR;
 }

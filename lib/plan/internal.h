@@ -18,6 +18,8 @@ struct class_list {
     enum deny_class class;
     unsigned rights;
     const char *const *paths;
+    size_t entries; /* how far to survey each */
+    bool deep;
 };
 extern const struct class_list class_lists[];
 
@@ -31,12 +33,20 @@ extern const struct class_variable class_variables[];
 extern const char *const handoff_names[]; /* at the top of a writable tree or repository */
 extern const char *const gitdir_names[];  /* in a git folder */
 
+struct linked_file {
+    const char *path;
+    struct node node;
+    unsigned rights; /* that are denied */
+    enum deny_class class;
+};
+
 /* resolve.c */
 struct gatherer {
     struct ctx *cx;
     struct plan *plan;
     const struct view *view;
-    void **folders; /* what has been looked at, as a tsearch tree */
+    VEC(struct linked_file) linked; /* denied files with more than one name */
+    void **folders;                 /* what has been looked at, as a tsearch tree */
 };
 
 struct resolved {
@@ -50,7 +60,7 @@ struct resolved resolve(struct gatherer *g, const char *path);
 
 /* gather.c. `rule.path` is as written; these resolve it. */
 bool add_allow(struct gatherer *g, struct rule rule);
-void add_deny(struct gatherer *g, struct rule rule);
+struct rule add_deny(struct gatherer *g, struct rule rule);
 void add_marker(struct ctx *cx, struct plan *plan, enum effect effect, const char *path);
 
 static inline bool is_writable_tree(const struct rule *rule)
@@ -58,9 +68,19 @@ static inline bool is_writable_tree(const struct rule *rule)
     return rule->effect == EFFECT_ALLOW && rule->rights & MAY_WRITE && !rule->direct;
 }
 
+/* aliases.c. survey looks into what a rule denies, breadth first: it notes hard links for
+ * check_aliases, and returns the symbolic ones. */
+struct reach {
+    size_t entries; /* at most */
+    bool deep;      /* below the first level, and at files too */
+};
+strings survey(struct gatherer *g, const struct rule *rule, struct reach reach);
+bool check_aliases(struct gatherer *g);
+
 /* classes.c, git.c */
 void gather_classes(struct gatherer *g);
-void deny_with_links(struct gatherer *g, struct rule rule);
+void deny_with_links(struct gatherer *g, struct rule rule, struct reach reach);
+void protect_handoff(struct gatherer *g, const char *path);
 bool gather_git_access(struct gatherer *g);
 void gather_git_handoff(struct gatherer *g, const char *top);
 
@@ -69,6 +89,7 @@ struct rule_range {
     struct rule *at;
     size_t n;
 };
+void drop_idle_rules(struct ctx *cx, struct plan *plan);
 void sort_rules(struct plan *plan);
 struct rule_range rules_at(const struct plan *plan, const char *path, size_t length);
 struct rule_range rules_below(const struct plan *plan, const char *path);
@@ -97,6 +118,7 @@ enum construct {
     NEED_HIDE_GLOB,
     NEED_LITERAL_FOLDER,
     NEED_DESCRIPTOR_METADATA,
+    NEED_INHERITED_FOLDER,
     NEED_SIDECAR,
     NEED_SIGNALS,
     NEED_EXEC_NEVER,

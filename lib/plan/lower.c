@@ -151,15 +151,24 @@ static void lower_network(struct ctx *cx, struct plan *plan, bool writes)
     if (plan->net == NET_LISTED)
         need(cx, plan, NEED_NET_LISTED, "net");
     plan->own_network = plan->t1 && plan->net != NET_ALL;
+    plan->shared_network = !plan->t1 && (plan->net == NET_LOOPBACK || plan->net == NET_LISTED);
+    plan->proxy = plan->net == NET_LISTED && (plan->t1 || policy->net.allow.n);
+    if (plan->shared_network)
+        PUSH(cx, plan->stricter,
+             has(plan, HAS_SIGNED_TCP)
+                 ? "the run's servers speak TCP only, and need ports that are free on the host"
+                 : "the run can listen only on the ports of net.listen");
 
     bool named = false;
     EACH (rule, policy->rules)
         if (rule->kind == RULE_SOCKET)
             named |= need(cx, plan, NEED_UNIX_SOCKETS, rule->path) == SUPPORT_EXACT;
     bool wanted = named || writes || policy->tmp || plan->net != NET_NONE;
-    plan->unix_sockets = false;
-    if (wanted && !plan->unix_sockets)
-        PUSH(cx, plan->stricter, "no Unix sockets but stream pairs: the others need a warden");
+    plan->unix_sockets = wanted && has(plan, HAS_LISTENER);
+    if (wanted)
+        PUSH(cx, plan->stricter,
+             plan->unix_sockets ? "no Unix datagram sockets but pairs"
+                                : "no Unix sockets but stream pairs: the others need a warden");
 }
 
 static void lower_processes(struct ctx *cx, struct plan *plan)
@@ -182,6 +191,11 @@ static void lower_processes(struct ctx *cx, struct plan *plan)
         need(cx, plan, NEED_SYSV, "ipc.sysv");
     if (policy->limits[LIMIT_NPROC].set)
         need(cx, plan, NEED_NPROC, "limits.nproc");
+    if (plan->waived[CLASS_KERNEL_SURFACE])
+        PUSH(cx, plan->shortfalls,
+             {SUPPORT_DROPPED, "io-uring", "the waiver of kernel-surface",
+              "io_uring passes by the rules on sockets and on files' attributes", ACCEPT_NONE,
+              "removing the waiver"});
 }
 
 static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool nested)
@@ -193,8 +207,8 @@ static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool ne
     /* Even the smallest run is better off with a listener, but not at the price of its pid. */
     plan->listener = has(plan, HAS_LISTENER) && (essential || has(plan, HAS_SIDECAR));
     plan->stay_parent = plan->listener && need(cx, plan, NEED_SIDECAR, "the launched pid");
-    plan->warden =
-        plan->listener || policy->fork || policy->die_with_owner || (plan->tmp && !plan->t1);
+    plan->warden = plan->listener || plan->proxy || policy->fork || policy->die_with_owner ||
+                   (plan->tmp && !plan->t1);
     /* Where there is only scratch space, the kernel alone may do. */
     bool kernel_suffices = plan->t1 && !nested && plan->facts->landlock_abi >= 3;
     plan->guard = plan->listener && (writes || (scratch && !kernel_suffices));
@@ -202,6 +216,14 @@ static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool ne
     if (!plan->listener && plan->t1 && (writes || scratch) && plan->facts->inherits_files &&
         !plan->waived[CLASS_FCNTL_MODIFY])
         need(cx, plan, NEED_DESCRIPTOR_METADATA, "inherited descriptors");
+}
+
+static bool rests_on_mounts(const struct plan *plan)
+{
+    EACH (mount, plan->mounts)
+        if (mount->kind == MOUNT_COVER)
+            return true;
+    return plan->snapshot || (plan->t1 && plan->policy->map_exec == MAP_GRANTED);
 }
 
 bool plan_lower(struct ctx *cx, struct plan *plan)
@@ -217,6 +239,8 @@ bool plan_lower(struct ctx *cx, struct plan *plan)
         return false;
     if (plan->t1)
         lower_mounts(cx, plan);
+    if (plan->facts->inherits_folder && rests_on_mounts(plan))
+        need(cx, plan, NEED_INHERITED_FOLDER, "inherited descriptors");
     lower_calls(cx, plan);
     if (plan->facts->landlock_abi == 1)
         PUSH(cx, plan->stricter, "Landlock ABI 1 refuses renames and links between folders");

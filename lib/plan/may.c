@@ -181,8 +181,9 @@ static struct verdict judge_anchors(struct ctx *cx, const struct plan *plan, enu
             return denied_by(rule);
         bool pinned = is_writable_tree(rule) || rule->effect == EFFECT_SCRATCH ||
                       (rule->effect == EFFECT_DENY && is_below && !plan->waived[rule->class]);
-        if ((leaves && pinned) || (arrives && rule->effect == EFFECT_ALLOW &&
-                                   !plan_waives(plan, CLASS_RENAME_ANCHORS, path)))
+        if ((leaves && pinned) ||
+            (arrives && (rule->effect == EFFECT_ALLOW || rule->effect == EFFECT_ANCHOR) &&
+             !plan_waives(plan, CLASS_RENAME_ANCHORS, path)))
             return denied_by_class(CLASS_RENAME_ANCHORS);
     }
 

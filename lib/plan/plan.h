@@ -14,6 +14,7 @@ enum effect {
     EFFECT_WAIVE,
     EFFECT_SCRATCH, /* the run's own: allowed, and nothing in it is protected */
     EFFECT_BARRIER, /* allow rules above it do not reach in */
+    EFFECT_ANCHOR,  /* an allow rule leads through here, or will once it exists */
     EFFECT_GITDIR,  /* guarded like ".git", whatever its name */
 };
 
@@ -91,16 +92,18 @@ struct plan {
 
     bool t1;
     enum net_mode net;
-    bool own_network;   /* a network namespace */
-    bool own_proc;      /* T1: /proc holds the run's processes only */
-    bool warden;        /* a warden is started */
-    bool listener;      /* ...and answers system calls */
-    bool stay_parent;   /* ...as the command's parent */
-    bool guard;         /* ...and makes every change to files for the run */
-    bool snapshot;      /* mounts protect what exists at start */
-    bool unix_sockets;  /* the run may make named Unix sockets */
-    bool scope_signals; /* by Landlock */
-    bool any_signal;    /* processes outside may be signalled */
+    bool own_network;    /* a network namespace */
+    bool shared_network; /* none, so the warden picks what the run reaches on the host's */
+    bool proxy;          /* a proxy is started */
+    bool own_proc;       /* T1: /proc holds the run's processes only */
+    bool warden;         /* a warden is started */
+    bool listener;       /* ...and answers system calls */
+    bool stay_parent;    /* ...as the command's parent */
+    bool guard;          /* ...and makes every change to files for the run */
+    bool snapshot;       /* mounts protect what exists at start */
+    bool unix_sockets;   /* the run may make named Unix sockets */
+    bool scope_signals;  /* by Landlock */
+    bool any_signal;     /* processes outside may be signalled */
 
     VEC(struct shortfall) shortfalls;
     size_t gaps;      /* how many of them stop the launch */

@@ -3,11 +3,13 @@
 
 #include <search.h>
 
-enum { MOST_LINKS = 40 };
+enum { MOST_LINKS = 40, MISSES_BEFORE_LISTING = 8, MOST_LISTED = 256 };
 
 struct seen {
     const char *path;
     struct node node;
+    unsigned misses;
+    folder_entries entries; /* all of them, or none */
 };
 
 static void keep(void *item)
@@ -22,19 +24,42 @@ static void forget(void *tree)
 
 struct gatherer gatherer(struct ctx *cx, struct plan *plan, const struct view *view)
 {
-    return (struct gatherer){cx, plan, view, own(cx, alloc(cx, 1, sizeof(void *)), forget)};
+    return (struct gatherer){cx, plan, view,
+                             .folders = own(cx, alloc(cx, 1, sizeof(void *)), forget)};
+}
+
+static struct seen *recall(const struct gatherer *g, const char *path)
+{
+    struct seen **found = tfind(&path, g->folders, strings_order);
+    return found ? *found : NULL;
+}
+
+/* Most names in our lists do not exist. Once a folder has shown that, its listing answers. */
+static struct node look_in(struct gatherer *g, struct seen *folder, const char *path)
+{
+    const char *name = path_name(path);
+    bool absent = folder && folder->entries.n;
+    for (size_t i = 0; absent && i < folder->entries.n; i++)
+        absent = strcasecmp(folder->entries.at[i].name, name) != 0 && !(*name & 0x80);
+    struct node node = absent ? (struct node){.type = NODE_MISSING} : g->view->look(path);
+    if (folder && node.type == NODE_MISSING && ++folder->misses == MISSES_BEFORE_LISTING) {
+        folder->entries = g->view->list(g->cx, folder->path, MOST_LISTED);
+        folder->entries.n %= MOST_LISTED;
+    }
+    return node;
 }
 
 /* The hundreds of paths in a plan share a few folders, so each is looked at once. */
-static struct node look_on_the_way(struct gatherer *g, const char *path)
+static struct seen *look_on_the_way(struct gatherer *g, struct seen *folder, const char *path)
 {
-    struct seen **found = tfind(&path, g->folders, strings_order);
-    if (found)
-        return (*found)->node;
-    struct seen *seen = alloc(g->cx, 1, sizeof *seen);
-    *seen = (struct seen){substring(g->cx, path, strlen(path)), g->view->look(path)};
+    struct seen *seen = recall(g, path);
+    if (seen)
+        return seen;
+    seen = alloc(g->cx, 1, sizeof *seen);
+    seen->path = substring(g->cx, path, strlen(path));
+    seen->node = look_in(g, folder, path);
     tsearch(seen, g->folders, strings_order);
-    return seen->node;
+    return seen;
 }
 
 static void drop_name(char *path)
@@ -46,6 +71,15 @@ struct resolved resolve(struct gatherer *g, const char *path)
 {
     struct resolved r = {.node.type = NODE_FOLDER};
     char *done = alloc(g->cx, strlen(path) + 2, 1); /* empty for the root */
+    size_t known = (size_t)(path_name(path) - path);
+    struct seen *folder = known > 1 ? recall(g, memcpy(done, path, known - 1)) : NULL;
+    if (folder && folder->node.type != NODE_LINK) {
+        r.node = folder->node;
+        path += known;
+    } else {
+        folder = NULL;
+        *done = '\0';
+    }
     while (*(path += strspn(path, "/"))) {
         const char *name = path;
         size_t length = strcspn(path, "/");
@@ -57,15 +91,20 @@ struct resolved resolve(struct gatherer *g, const char *path)
         if (length == 2 && after(name, "..")) {
             if (*done)
                 drop_name(done);
+            folder = NULL;
             continue;
         }
         *(char *)mempcpy(stpcpy(done + strlen(done), "/"), name, length) = '\0';
         if (r.node.type != NODE_FOLDER)
             continue;
-        r.node = *path ? look_on_the_way(g, done) : g->view->look(done);
+        if (*path)
+            r.node = (folder = look_on_the_way(g, folder, done))->node;
+        else
+            r.node = look_in(g, folder, done);
         if (r.node.type != NODE_LINK)
             continue;
 
+        folder = NULL;
         const char *target = r.links.n < MOST_LINKS ? g->view->read_link(g->cx, done) : NULL;
         r.node = (struct node){.type = target ? NODE_FOLDER : NODE_BLOCKED};
         if (!target)

@@ -31,7 +31,7 @@ void sort_rules(struct plan *plan)
         qsort(plan->rules.at, plan->rules.n, sizeof *plan->rules.at, rule_order);
 }
 
-struct rule_range rules_at(const struct plan *plan, const char *path, size_t length)
+static size_t first_not_before(const struct plan *plan, const char *path, size_t length)
 {
     size_t low = 0, high = plan->rules.n;
     while (low < high) {
@@ -41,6 +41,44 @@ struct rule_range rules_at(const struct plan *plan, const char *path, size_t len
         else
             high = middle;
     }
+    return low;
+}
+
+static bool folded_within(const char *path, const char *tree)
+{
+    size_t length = strlen(tree);
+    return length == 1 ||
+           (!strncasecmp(path, tree, length) && (!path[length] || path[length] == '/'));
+}
+
+/* Most class rules lie where nothing is granted, and would only slow every search. */
+void drop_idle_rules(struct ctx *cx, struct plan *plan)
+{
+    struct plan allows = {0}, outermost = {0};
+    EACH (rule, plan->rules)
+        if (rule->effect == EFFECT_ALLOW)
+            PUSH(cx, allows.rules, *rule);
+    sort_rules(&allows);
+    EACH (rule, allows.rules)
+        if (!outermost.rules.n ||
+            !folded_within(rule->path, outermost.rules.at[outermost.rules.n - 1].path))
+            PUSH(cx, outermost.rules, *rule);
+
+    size_t kept = 0;
+    EACH (rule, plan->rules) {
+        const struct rule *trees = outermost.rules.at;
+        size_t next = first_not_before(&outermost, rule->path, strlen(rule->path));
+        if ((rule->effect != EFFECT_DENY && rule->effect != EFFECT_ANCHOR) ||
+            (next && folded_within(rule->path, trees[next - 1].path)) ||
+            (next < outermost.rules.n && folded_within(trees[next].path, rule->path)))
+            plan->rules.at[kept++] = *rule;
+    }
+    plan->rules.n = kept;
+}
+
+struct rule_range rules_at(const struct plan *plan, const char *path, size_t length)
+{
+    size_t low = first_not_before(plan, path, length), high = low;
     while (high < plan->rules.n && !folded_order(plan->rules.at[high].path, path, length))
         high++;
     return (struct rule_range){plan->rules.at + low, high - low};
@@ -48,13 +86,10 @@ struct rule_range rules_at(const struct plan *plan, const char *path, size_t len
 
 struct rule_range rules_below(const struct plan *plan, const char *path)
 {
-    size_t length = strlen(path);
-    struct rule_range at = rules_at(plan, path, length), below = {at.at + at.n, 0};
-    for (const struct rule *rule = below.at; rule < plan->rules.at + plan->rules.n; rule++) {
-        if (length > 1 && (strncasecmp(rule->path, path, length) || rule->path[length] != '/'))
-            break;
+    struct rule_range at = rules_at(plan, path, strlen(path)), below = {at.at + at.n, 0};
+    while (below.at + below.n < plan->rules.at + plan->rules.n &&
+           folded_within(below.at[below.n].path, path))
         below.n++;
-    }
     return below;
 }
 

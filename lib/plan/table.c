@@ -41,6 +41,10 @@ static const struct row {
                                   "read-only mounts do not keep the mode and times of a file "
                                   "that the command inherits",
                                   lift_listener},
+    [NEED_INHERITED_FOLDER] =
+        {"inherited-folder", 0, 0, ACCEPT_NONE, ACCEPT_NONE,
+         "a descriptor for a folder leads round the mounts that this policy relies on",
+         "handing over no folder"},
     [NEED_SIDECAR] = {"stay-parent", HAS_SIDECAR, HAS_LISTENER, ACCEPT_STAY_PARENT, ACCEPT_NONE,
                       "Yama lets only an ancestor see the run, so the launcher must stay as one",
                       lift_namespaces},
@@ -57,11 +61,14 @@ static const struct row {
                    lift_namespaces},
     [NEED_NPROC] = {"nproc", HAS_NPROC, 0, ACCEPT_NONE, ACCEPT_NONE,
                     "the kernel does not count root's processes", "running as another user"},
-    [NEED_LOOPBACK] = {"loopback", HAS_NAMESPACES, 0, ACCEPT_NONE, ACCEPT_NO_LOOPBACK,
-                       "nothing here tells the run's servers from the host's", lift_either},
-    [NEED_NET_LISTED] = {"net-allow", 0, 0, ACCEPT_NONE, ACCEPT_NONE,
+    [NEED_LOOPBACK] = {"loopback", HAS_NAMESPACES | HAS_SIGNED_TCP, 0, ACCEPT_NONE,
+                       ACCEPT_NO_LOOPBACK,
+                       "nothing here keeps the run's servers and the host's apart",
+                       "a host with unprivileged user namespaces (tier t1), or Linux 5.19 or newer "
+                       "with TCP MD5 signatures, outside any other seccomp supervisor"},
+    [NEED_NET_LISTED] = {"net-allow", HAS_NAMESPACES | HAS_LISTENER, 0, ACCEPT_NONE, ACCEPT_NONE,
                          "nothing here limits where the run connects", lift_either},
-    [NEED_UNIX_SOCKETS] = {"unix-sockets", 0, 0, ACCEPT_NONE, ACCEPT_NO_UNIX_SOCKETS,
+    [NEED_UNIX_SOCKETS] = {"unix-sockets", HAS_LISTENER, 0, ACCEPT_NONE, ACCEPT_NO_UNIX_SOCKETS,
                            "only the warden can tell one socket's path from another's",
                            lift_listener},
 };

@@ -24,15 +24,21 @@ struct warden {
     struct run run;
     const struct plan *plan;
     pid_t command;
+    pid_t first_group; /* where it started */
     int command_fd;
     int listener;
 
     int departures; /* an epoll of the processes shown in the run's /proc */
     pthread_mutex_t pruning;
     atomic_int blocked_calls;
+    struct made_socket *made;
+    pthread_mutex_t making;
 
     /* The answering thread's own. */
     struct terminal *terminals;
+    struct server *servers;
+    int server_files; /* an epoll of them */
+    unsigned sockets_made;
 };
 
 /* One trapped system call. Its ctx owns its memory and descriptors. */
@@ -145,8 +151,13 @@ void prune_departed(struct warden *w);
 /* signals.c */
 long on_signal(struct call *call);
 long on_process_call(struct call *call);
+long on_join_group(struct call *call);
 
-/* pairs.c */
+/* sockets.c, borrow.c, pairs.c */
+long on_address(struct call *call);
+long on_listen(struct call *call);
+long on_socket(struct call *call);
+void *serve_proxy(void *warden);
 long on_datagram_pair(struct call *call);
 
 /* lifetime.c */

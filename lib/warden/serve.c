@@ -21,9 +21,18 @@ static const struct service {
     [CALLS_WRITE] = {on_file_call, 1},
     [CALLS_SHM_READ] = {on_file_call, 1},
     [CALLS_READ] = {on_file_call, 1},
-    [CALLS_SIGNAL] = {on_signal, 1}, /* these two have only registers for arguments */
+    [CALLS_JOIN_GROUP] = {on_join_group, 1}, /* these three have only registers for arguments */
+    [CALLS_SIGNAL] = {on_signal, 1},
     [CALLS_PROCESS] = {on_process_call, 1},
     [CALLS_PAIR_DATAGRAM] = {on_datagram_pair, NEVER},
+    [CALLS_SOCKET_UNIX] = {on_socket, NEVER},
+    [CALLS_SOCKET_TCP] = {on_socket, NEVER},
+    [CALLS_SOCKET_UDP] = {on_socket, NEVER},
+    [CALLS_SOCKET_IP] = {on_socket, NEVER},
+    [CALLS_SOCKET_ROUTE] = {on_socket, NEVER},
+    [CALLS_SOCKET_OTHER] = {on_socket, NEVER},
+    [CALLS_ADDRESS] = {on_address, NEVER},
+    [CALLS_LISTEN] = {on_listen, NEVER},
 };
 
 static bool may_continue(const struct call *call)

@@ -5,7 +5,8 @@
 
 static bool is_helper(struct call *call, pid_t pid)
 {
-    return access(format(&call->cx, "self/task/%d", pid), F_OK) == 0;
+    return access(format(&call->cx, "self/task/%d", pid), F_OK) == 0 ||
+           access(format(&call->cx, "%d/task/%d", call->warden->run.proxy_pid, pid), F_OK) == 0;
 }
 
 static long judge_target(struct call *call, pid_t pid, bool others_too)
@@ -69,4 +70,17 @@ long on_process_call(struct call *call)
     const char *name = call->pattern->name;
     bool second = streq(name, "setpriority") || streq(name, "ioprio_set");
     return judge_target(call, int_argument(call, second), call->plan->waived[CLASS_PROCESS_ACCESS]);
+}
+
+long on_join_group(struct call *call)
+{
+    const struct warden *w = call->warden;
+    pid_t group = int_argument(call, 1);
+    if (group == w->first_group || has_tag(group, w->run.tag))
+        return CONTINUE;
+    pids all = all_processes(&call->cx); /* its leader may have gone */
+    EACH (pid, all)
+        if (getpgid(*pid) == group && !has_tag(*pid, w->run.tag))
+            return -EPERM;
+    return CONTINUE;
 }

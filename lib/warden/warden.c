@@ -1,13 +1,15 @@
 /* Starting the warden, and its own confinement. */
 #include "warden/internal.h"
 
+#include <bsd/stdlib.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
+
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -17,6 +19,8 @@
  * each other, which makes a trapped call several times cheaper. */
 #define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
 enum { SYNCHRONOUS_WAKE_UP = 1 };
+
+enum { PROXY_END_MS = 2000 };
 
 struct readiness {
     char fault[256]; /* empty when all is well */
@@ -46,14 +50,10 @@ static bool can_read_command(const struct warden *w)
 static bool detach(struct ctx *cx, struct warden *w)
 {
     const struct run *run = &w->run;
-    int own[] = {run->proc, run->owner, run->relay, run->reports, run->channel, w->command_fd};
-    struct rlimit files;
-    if (setsid() < 0 || fchdir(run->proc) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
-        return fail_errno(cx, "cannot leave the command's session");
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-    retitle(run->title, "cage-warden");
-    return close_all_but(cx, (descriptors){own, COUNT(own), 0});
+    int own[] = {run->proc,    run->owner, run->relay,   run->reports,
+                 run->channel, run->proxy, w->command_fd};
+    return become_helper(cx, run->title, "cage-warden", (descriptors){own, COUNT(own), 0}) &&
+           (fchdir(run->proc) == 0 || fail_errno(cx, "cannot enter /proc"));
 }
 
 /* On T2 the outer Landlock ruleset already bounds us. On T1, where Landlock would forbid the
@@ -65,12 +65,12 @@ static bool confine_self(struct ctx *cx, struct warden *w)
     if (!w->plan->t1)
         pin_proc_entries(cx, w);
     w->departures = epoll_create1(EPOLL_CLOEXEC);
-    if (w->departures < 0 ||
+    w->server_files = epoll_create1(EPOLL_CLOEXEC);
+    arc4random_buf(w->run.key, sizeof w->run.key);
+    if (w->departures < 0 || w->server_files < 0 ||
         sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL) < 0)
         return fail_errno(cx, "cannot prepare");
-    return drop_privileges(cx, keep) && filter_install_own(cx, FRAGMENT_WARDEN) &&
-           (!w->plan->listener || can_read_command(w) ||
-            fail_errno(cx, "cannot read the command's memory (--no-notify does without)"));
+    return drop_privileges(cx, keep) && filter_install_own(cx, FRAGMENT_WARDEN);
 }
 
 static bool take_listener(struct ctx *cx, struct warden *w)
@@ -79,8 +79,13 @@ static bool take_listener(struct ctx *cx, struct warden *w)
     if (!fd_receive(w->run.channel, &word, 1, &w->listener) ||
         (w->plan->listener && w->listener < 0))
         return fail_errno(cx, "got no listener");
+    if (w->run.proxy >= 0 && !start_thread(serve_proxy, w))
+        return fail_errno(cx, "cannot start a thread");
     if (w->listener < 0)
         return true;
+    /* Only now has the command no more capabilities than we. */
+    if (!can_read_command(w))
+        return fail_errno(cx, "cannot read the command's memory (--no-notify does without)");
     ioctl(w->listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
     return start_thread(serve, w) || fail_errno(cx, "cannot start a thread");
 }
@@ -91,10 +96,12 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
     struct warden w = {.run = *run,
                        .plan = run->plan,
                        .command = command,
+                       .first_group = getpgrp(),
                        .command_fd = command_fd,
                        .listener = -1,
                        .departures = -1,
-                       .pruning = PTHREAD_MUTEX_INITIALIZER};
+                       .pruning = PTHREAD_MUTEX_INITIALIZER,
+                       .making = PTHREAD_MUTEX_INITIALIZER};
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -109,21 +116,21 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
     fd_send(run->channel, &readiness, sizeof readiness, -1);
     watch_run(&w, children);
     remove_scratch(run->plan);
+    if (shutdown(run->proxy, SHUT_WR) == 0)
+        poll(&(struct pollfd){.fd = run->proxy}, 1, PROXY_END_MS);
     _exit(0);
 }
 
-/* Forked twice, so that the command has no child that it did not start. */
 static bool start_beside(struct ctx *cx, struct run *run, int wardens_end)
 {
     pid_t command = getpid();
     OWNED int command_fd = open_pidfd(command);
-    run->starter = command_fd < 0 ? -1 : fork_quietly(0, NULL);
+    run->starter = command_fd < 0 ? -1 : fork_orphan();
     if (run->starter < 0)
         return fail_errno(cx, "cannot start the warden");
     if (run->starter > 0)
         return true;
-    if (fork() != 0)
-        _exit(0);
+
     run->channel = wardens_end;
     become_warden(cx, run, command, command_fd);
 }

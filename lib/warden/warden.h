@@ -14,12 +14,19 @@
 struct run {
     const struct plan *plan;
     uint64_t tag;
+    uint8_t key[16]; /* signs the TCP of its servers on T2 */
     struct title title;
-    int proc;      /* the real /proc */
-    int owner;     /* a pidfd: the run ends with this process */
-    int relay;     /* likewise */
-    int reports;   /* to the relay, which makes the warden the command's parent */
-    int channel;   /* between the warden and the process that becomes the command */
+    int proc;    /* the real /proc */
+    int owner;   /* a pidfd: the run ends with this process */
+    int relay;   /* likewise */
+    int reports; /* to the relay, which makes the warden the command's parent */
+    int channel; /* between the warden and the process that becomes the command */
+
+    int proxy; /* the channel to it */
+    pid_t proxy_pid;
+    uint16_t proxy_port;
+    struct tickets *tickets;
+
     pid_t starter; /* the short-lived parent of a warden that stands beside the run */
 };
 

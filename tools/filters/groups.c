@@ -140,6 +140,9 @@ const struct source_pattern source_patterns[] = {
     {CALLS_PROCESS, "setpriority", {IS(0, PRIO_PROCESS)}},
     {CALLS_PROCESS, "ioprio_set", {IS(0, IOPRIO_WHO_PROCESS)}},
     {CALLS_PROCESSES, "setpriority ioprio_set", ANY},
+    /* The terminal stops a whole group when one member reads from the background. */
+    {CALLS_OWN_GROUP, "setpgid", {IS(1, 0)}},
+    {CALLS_JOIN_GROUP, "setpgid", ANY},
 
     /* For Unix sockets SOCK_RAW means SOCK_DGRAM. */
     UNIX(CALLS_PAIR_DATAGRAM, "socketpair", SOCK_DGRAM),
@@ -169,6 +172,9 @@ const struct source_pattern source_patterns[] = {
     {CALLS_TCP_DETOUR, "sendmsg", {HAS(2, MSG_FASTOPEN)}},
     OPTION(IPPROTO_TCP, TCP_FASTOPEN_CONNECT),
     OPTION(IPPROTO_TCP, TCP_ULP),
+    OPTION(IPPROTO_TCP, TCP_MD5SIG),
+    OPTION(IPPROTO_TCP, TCP_MD5SIG_EXT),
+    OPTION(IPPROTO_IPV6, IPV6_ADDRFORM),
     OPTION(SOL_SOCKET, SO_REUSEPORT),
     OPTION(SOL_SOCKET, SO_BINDTODEVICE),
     OPTION(SOL_SOCKET, SO_BINDTOIFINDEX),

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CALLS = 1024 };
+enum { MOST_CALLS = 1024, X32_BIT = 0x40000000 };
 
 struct call {
     char name[64];
@@ -60,14 +60,52 @@ static void add(scmp_filter_ctx filter, uint32_t action, const struct call *call
         errx(1, "libseccomp refuses a rule for %s: %s", call->name, strerror(-failed));
 }
 
+/* libseccomp starts each program by checking the ABI, which the first fragment has done, and it
+ * tests the upper half of an argument even under a mask of 0. The kernel compiles the filter at
+ * every launch, so it pays to take those steps out. Each only ever falls through to the next. */
+static unsigned trim(struct sock_filter *steps, unsigned count)
+{
+    bool idle[BPF_MAXINSNS] = {true, true};
+    if (steps[3].code == (BPF_JMP | BPF_JGE) && steps[3].k == X32_BIT)
+        idle[3] = idle[4] = true;
+    for (unsigned i = 0; i + 2 < count; i++)
+        if (steps[i].code == (BPF_LD | BPF_ABS) && steps[i + 1].code == (BPF_ALU | BPF_AND) &&
+            !steps[i + 1].k && steps[i + 2].code == (BPF_JMP | BPF_JEQ) && !steps[i + 2].k &&
+            !steps[i + 2].jt)
+            idle[i] = idle[i + 1] = idle[i + 2] = true;
+
+    unsigned place[BPF_MAXINSNS] = {0}, kept = 0;
+    for (unsigned i = 0; i < count; i++) {
+        place[i] = kept;
+        kept += !idle[i];
+    }
+    for (unsigned i = 0; i < count; i++) {
+        struct sock_filter step = steps[i];
+        if (idle[i])
+            continue;
+        if (step.code == (BPF_JMP | BPF_JA))
+            step.k = place[i + 1 + step.k] - place[i] - 1;
+        else if (BPF_CLASS(step.code) == BPF_JMP) {
+            step.jt = (uint8_t)(place[i + 1 + step.jt] - place[i] - 1);
+            step.jf = (uint8_t)(place[i + 1 + step.jf] - place[i] - 1);
+        }
+        steps[place[i]] = step;
+    }
+    return kept;
+}
+
 static void print_fragment(scmp_filter_ctx filter, int index)
 {
     FILE *code = tmpfile();
     if (!code || seccomp_export_bpf(filter, fileno(code)) || fseek(code, 0, SEEK_SET))
         errx(1, "libseccomp cannot compile fragment %d", index);
     printf("static const struct sock_filter code%d[] = {\n", index);
-    for (struct sock_filter step; fread(&step, sizeof step, 1, code) == 1;)
-        printf("    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+    struct sock_filter steps[BPF_MAXINSNS] = {{0}};
+    unsigned count = (unsigned)fread(steps, sizeof *steps, COUNT(steps), code);
+    if (index < CALL_GROUPS)
+        count = trim(steps, count);
+    for (const struct sock_filter *step = steps; step < steps + count; step++)
+        printf("    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k);
     printf("};\n");
     (void)fclose(code);
     seccomp_release(filter);
@@ -110,7 +148,7 @@ static void print_first_and_last(uint32_t arch)
 
 static void print_allowlist(uint32_t arch, const char *list, int index)
 {
-    scmp_filter_ctx filter = begin(arch, SCMP_ACT_ERRNO(ENOSYS), true);
+    scmp_filter_ctx filter = begin(arch, SCMP_ACT_ERRNO(ENOSYS), false);
     for (struct call call; next_call(arch, &list, &call);)
         add(filter, SCMP_ACT_ALLOW, &call, NULL);
     print_fragment(filter, index);

@@ -1,8 +1,10 @@
+#include "linux/kernel.h"
 #include "linux/linux.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 char **copy_arguments(struct ctx *cx, char **argv, struct title *title)
 {
@@ -23,4 +25,23 @@ void retitle(struct title title, const char *name)
     prctl(PR_SET_NAME, name);
     if (title.room)
         (void)snprintf(memset(title.at, 0, title.room), title.room, "%s", name);
+}
+
+pid_t fork_orphan(void)
+{
+    pid_t starter = fork_quietly(0, NULL);
+    if (starter == 0 && fork() != 0)
+        _exit(0);
+    return starter;
+}
+
+bool become_helper(struct ctx *cx, struct title title, const char *name, descriptors keep)
+{
+    struct rlimit files;
+    if (setsid() < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return fail_errno(cx, "cannot leave the command's session");
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    retitle(title, name);
+    return close_all_but(cx, keep);
 }

@@ -1,0 +1,109 @@
+/* Gets hold of the caller's socket. Where pidfd_getfd is refused, as Docker's filter does, we make
+ * the run's sockets ourselves and keep a copy of each until it is connected or listens. */
+#include "warden/sockets.h"
+
+#include <stdlib.h>
+
+enum { PIDFD_OF_THREAD = O_EXCL, TIDY_EVERY = 64 };
+
+struct made_socket {
+    int fd;
+    ino_t inode;
+    pid_t maker;
+    int makers_fd;
+    struct made_socket *next;
+};
+
+static ino_t inode_at(pid_t pid, int fd)
+{
+    CTX(cx);
+    struct stat st;
+    return stat(format(&cx, "%d/fd/%d", pid, fd), &st) == 0 && S_ISSOCK(st.st_mode) ? st.st_ino : 0;
+}
+
+/* Drops the copy of one socket or, with 0, of all that their makers have closed. */
+static void drop_copies(struct warden *w, ino_t inode)
+{
+    pthread_mutex_lock(&w->making);
+    for (struct made_socket **at = &w->made, *made; (made = *at);) {
+        if (inode ? made->inode != inode : inode_at(made->maker, made->makers_fd) == made->inode) {
+            at = &made->next;
+            continue;
+        }
+        *at = made->next;
+        fd_close(&made->fd);
+        free(made);
+    }
+    pthread_mutex_unlock(&w->making);
+}
+
+void let_go(struct warden *w, int fd)
+{
+    struct stat st;
+    if (!(w->plan->facts->features & HAS_GETFD) && fstat(fd, &st) == 0)
+        drop_copies(w, st.st_ino);
+}
+
+void let_go_of_closed(struct warden *w)
+{
+    drop_copies(w, 0);
+}
+
+long on_socket(struct call *call)
+{
+    struct warden *w = call->warden;
+    int type = int_argument(call, 1);
+    if (!streq(call->pattern->name, "socket"))
+        return -EOPNOTSUPP;
+    if (++w->sockets_made % TIDY_EVERY == 0)
+        let_go_of_closed(w);
+    struct stat st;
+    OWNED int fd = socket(int_argument(call, 0), type | SOCK_CLOEXEC, int_argument(call, 2));
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return -errno;
+    long theirs = add_descriptor(call, fd, type & SOCK_CLOEXEC);
+    struct made_socket *made = theirs < 0 ? NULL : malloc(sizeof *made);
+    if (made) {
+        pid_t maker = (pid_t)status_field(call, "Tgid", 10);
+        pthread_mutex_lock(&w->making);
+        *made = (struct made_socket){fd_take(&fd), st.st_ino, maker, (int)theirs, w->made};
+        w->made = made;
+        pthread_mutex_unlock(&w->making);
+    }
+    return theirs;
+}
+
+static long copy_of_made(struct call *call, int fd)
+{
+    struct warden *w = call->warden;
+    ino_t inode = inode_at(call->thread, fd);
+    long copy = inode ? -EISCONN : -ENOTSOCK;
+    pthread_mutex_lock(&w->making);
+    for (const struct made_socket *made = w->made; made && copy == -EISCONN; made = made->next)
+        if (made->inode == inode)
+            copy = result_of(fcntl(made->fd, F_DUPFD_CLOEXEC, 0));
+    pthread_mutex_unlock(&w->making);
+    return copy;
+}
+
+static long copy_by_pidfd(struct call *call, int fd)
+{
+    OWNED int process = (int)syscall(SYS_pidfd_open, call->thread, PIDFD_OF_THREAD);
+    if (process < 0) /* before Linux 6.9 */
+        process = open_pidfd((pid_t)status_field(call, "Tgid", 10));
+    if (process < 0 || !still_waiting(call))
+        return -ESRCH;
+    return result_of(syscall(SYS_pidfd_getfd, process, fd, 0));
+}
+
+long borrow_socket(struct call *call, struct socket_call *s)
+{
+    bool can_borrow = call->plan->facts->features & HAS_GETFD;
+    long fd = (can_borrow ? copy_by_pidfd : copy_of_made)(call, int_argument(call, 0));
+    if (fd < 0)
+        return fd;
+    *s = (struct socket_call){.fd = hold(call, (int)fd)};
+    s->family = socket_option(s->fd, SOL_SOCKET, SO_DOMAIN);
+    s->type = socket_option(s->fd, SOL_SOCKET, SO_TYPE);
+    return s->family < 0 || s->type < 0 ? -ENOTSOCK : 0;
+}

@@ -1,0 +1,63 @@
+/* The run's sockets. No filter sees an address, and Landlock does not see a Unix socket's path, so
+ * every connect and bind is performed by the warden, on its own copy of the address. */
+#pragma once
+
+#include "warden/internal.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+        struct sockaddr_storage room;
+    };
+    socklen_t length;
+};
+
+struct socket_call {
+    int fd; /* ours, for the caller's socket */
+    int family, type;
+    struct address address;
+};
+
+/* borrow.c */
+long borrow_socket(struct call *call, struct socket_call *s);
+void let_go(struct warden *w, int fd); /* once a socket needs us no more */
+void let_go_of_closed(struct warden *w);
+
+/* servers.c: the run's sockets in a network that it shares with the host. */
+struct server {
+    ino_t inode;
+    int type;
+    struct address address;
+    bool only_v6;
+    struct server *next;
+};
+long add_server(struct warden *w, const struct socket_call *s);
+const struct server *living_servers(struct warden *w);
+
+/* unix.c, loopback.c. Each readies the call, or returns -errno. */
+long ready_unix_connect(struct call *call, struct socket_call *s);
+long bind_unix(struct call *call, struct socket_call *s);
+long ready_loopback_connect(struct call *call, struct socket_call *s);
+long ready_loopback_bind(struct socket_call *s);
+long ready_loopback_listen(struct call *call, struct socket_call *s);
+
+static inline bool own_address(int fd, struct address *address)
+{
+    *address = (struct address){.length = sizeof address->room};
+    return getsockname(fd, &address->any, &address->length) == 0;
+}
+
+/* -1 if it cannot be read. */
+static inline int socket_option(int fd, int level, int name)
+{
+    int value;
+    socklen_t length = sizeof value;
+    return getsockopt(fd, level, name, &value, &length) == 0 ? value : -1;
+}
