@@ -87,8 +87,8 @@ static bool read_request_line(struct ctx *cx, char *line, struct http_request *r
     request->method = strsep(&line, " ");
     const char *uri = strsep(&line, " ");
     request->version = line;
-    if (!line || !(streq(line, "HTTP/1.1") || streq(line, "HTTP/1.0")) || strchr(uri, '\t') ||
-        !*request->method || request->method[token_length(request->method)])
+    if (!request->method || !line || !(streq(line, "HTTP/1.1") || streq(line, "HTTP/1.0")) ||
+        strchr(uri, '\t') || !*request->method || request->method[token_length(request->method)])
         return refuse(cx, "a request starts with METHOD TARGET HTTP/1.1");
     request->tunnel = streq(request->method, "CONNECT");
     if (request->tunnel)

@@ -138,7 +138,7 @@ class Mocks(contextlib.ExitStack):
     def names(self, folder, hosts):
         """Makes `hosts` all that resolves, and PUBLIC an address of this machine.
 
-        Returns the socket of a name server that never answers. Only for a suite
+        Returns the socket of a name server that is silent by itself. Only for a suite
         that has mount and network namespaces of its own.
         """
         files = {
@@ -157,6 +157,16 @@ class Mocks(contextlib.ExitStack):
         return server
 
 
+def answer_query(server, address):
+    """Answers the next DNS query: with this address if it asks for IPv4, else none."""
+    query, asker = server.recvfrom(512)
+    question = query[12 : query.index(0, 12) + 5]
+    record = b"\xc0\x0c" + struct.pack("!HHIH", 1, 1, 0, 4) + socket.inet_aton(address)
+    count = question.endswith(b"\0\1\0\1")
+    header = query[:2] + struct.pack("!5H", 0x8180, 1, count, 0, 0)
+    server.sendto(header + question + record * count, asker)
+
+
 def allowing(*entries):
     """The launcher's options for these servers or entries."""
     targets = [getattr(entry, "target", entry) for entry in entries]
@@ -166,7 +176,9 @@ def allowing(*entries):
 def make_identity(box):
     """A certificate for 127.0.0.1 that the cage can read, and a key that it cannot."""
     certificate, key = box.workspace / "mock.pem", box.outside / "mock.key"
+    # Behind a proxy, npm checks the certificate of any address against "localhost".
     command = """openssl req -x509 -nodes -days 2 -subj /CN=mock -newkey ec
-        -pkeyopt ec_paramgen_curve:P-256 -addext subjectAltName=IP:127.0.0.1"""
+        -pkeyopt ec_paramgen_curve:P-256
+        -addext subjectAltName=IP:127.0.0.1,DNS:localhost"""
     assert box.bare(*command.split(), "-out", certificate, "-keyout", key).output == ""
     return certificate, key

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import PYTHON, as_root, wait_until, write
-from mocks import PUBLIC, Mocks, allowing, read_all, read_head
+from mocks import PUBLIC, Mocks, allowing, answer_query, read_all, read_head
 
 pytestmark = pytest.mark.hosts("t1", "t2")
 
@@ -339,6 +339,18 @@ class TestNames:
             request = f"GET http://both.test:{port}/page HTTP/1.1\r\n\r\n"
             text = answer(box, request, "both.test", "127.0.0.1", "[::1]")
         assert text.endswith("served\n")
+
+    def test_each_answer_of_a_name_server_is_checked(self, box, mocks, name_server):
+        script = r"""
+for _ in range(2):
+    print(head(ask(f"CONNECT {target} HTTP/1.1\r\n\r\n")).split()[1])
+"""
+        target = f"moving.test:{mocks.echo(PUBLIC).port}"
+        command = [*PYTHON, "-c", CLIENT + script, target]
+        process = box.start(*command, options=allowing(target))
+        for address in PUBLIC, PUBLIC, "127.0.0.1", "127.0.0.1":
+            answer_query(name_server, address)
+        assert process.finish().output == "200\n403\n"
 
     def test_only_allowed_names_are_looked_up_and_a_slow_one_stalls_no_other(
         self, box, mocks, name_server
