@@ -11,7 +11,7 @@ CC_FOR_BUILD ?= cc
 PKG_CONFIG_FOR_BUILD ?= pkg-config
 B ?= build
 
-PROGRAMS = cage-exec cage-exec-session
+PROGRAMS = cage-exec cage-exec-session cage-run cagectl
 MODULES = libcjson libbsd libmd
 
 # Each shared library adds to every launch, so these two are linked statically where that can be.

@@ -84,6 +84,6 @@ lint-shell:
 	@shellcheck .ci/run $(call sources,*.sh)
 
 lint-man:
-	@mandoc -T lint $(wildcard man/*.[15]) </dev/null
+	@cd man && mandoc -T lint *.[15]
 
 -include $(wildcard tests/*/*.mk)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { LAUNCHERS = CAGE_EXEC | CAGE_EXEC_SESSION, EVERYONE = LAUNCHERS };
+enum { LAUNCHERS = CAGE_EXEC | CAGE_EXEC_SESSION | CAGE_RUN, EVERYONE = LAUNCHERS | CAGECTL };
 
 struct given {
     struct ctx *cx;
@@ -173,6 +173,16 @@ static bool take_abi(const struct given *g)
     return true;
 }
 
+static bool take_timeout(const struct given *g)
+{
+    char *end;
+    double seconds = strtod(g->value, &end);
+    if (*end || g->value[strspn(g->value, "0123456789.")] || !(seconds > 0 && seconds <= 1e9))
+        return bad_value(g, "a positive number of seconds, such as 2.5");
+    g->options->timeout_ms = (long long)(seconds * 1000 + 0.999);
+    return true;
+}
+
 #define AT(field) offsetof(struct options, field)
 static const struct option_row {
     const char *name, *value;
@@ -194,6 +204,14 @@ static const struct option_row {
     {"chdir", "DIR", EVERYONE, take_text, AT(chdir), "start the command in DIR"},
     {"keep-fd", "N", LAUNCHERS, take_kept, 0, "hand descriptor N to the command"},
     {"status-fd", "N", LAUNCHERS, take_descriptor, AT(status_fd), "report to N as JSON lines"},
+    {"violations", "FILE", LAUNCHERS, take_text, AT(violations), "list what is denied in FILE"},
+    {"receipt", "FILE", CAGE_RUN, take_text, AT(receipt), "write how the run was caged and ended"},
+    {"receipt-details", NULL, CAGE_RUN, take_flag, AT(receipt_details),
+     "put arguments and paths in it too"},
+    {"audit", NULL, CAGE_RUN, take_flag, AT(audit), "list risky files that the run left"},
+    {"timeout", "SECONDS", CAGE_RUN, take_timeout, 0, "end the run then, and exit with 124"},
+    {"pty", NULL, CAGE_RUN, take_flag, AT(pty), "give the command a new terminal"},
+    {"json", NULL, CAGECTL, take_flag, AT(json), "answer in JSON"},
     {"tier", "t1|t2", EVERYONE, take_tier, 0, "insist on namespaces, or do without"},
     {"landlock-abi", "N", EVERYONE, take_abi, 0, "use no more of Landlock than ABI N"},
     {"no-notify", NULL, EVERYONE, take_flag, AT(ceiling.no_listener), "use no seccomp listener"},
@@ -203,7 +221,10 @@ static const struct option_row {
 
 const char *program_name(enum program program)
 {
-    return program == CAGE_EXEC ? "cage-exec" : "cage-exec-session";
+    return program == CAGE_EXEC           ? "cage-exec"
+           : program == CAGE_EXEC_SESSION ? "cage-exec-session"
+           : program == CAGE_RUN          ? "cage-run"
+                                          : "cagectl";
 }
 
 /* Not getopt_long: it takes abbreviations, which every new option would then break. */

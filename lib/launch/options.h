@@ -3,7 +3,7 @@
 
 #include "linux/linux.h"
 
-enum program { CAGE_EXEC = 1, CAGE_EXEC_SESSION = 2 };
+enum program { CAGE_EXEC = 1, CAGE_EXEC_SESSION = 2, CAGE_RUN = 4, CAGECTL = 8 };
 
 struct options {
     enum program program;
@@ -20,6 +20,14 @@ struct options {
     int status_fd;
     struct ceiling ceiling;
     bool needs_t1;
+
+    const char *violations;
+
+    const char *receipt; /* cage-run's */
+    bool receipt_details, audit, pty;
+    long long timeout_ms;
+
+    bool json; /* cagectl's */
 
     strings operands; /* before "--" */
     char **command;   /* after it, or NULL */
