@@ -1,15 +1,98 @@
-#include "base/text.h"
+#include "cagectl.h"
 #include "connect.h"
 
-#include <err.h>
+#include <stdio.h>
+
+static enum answer run_connect(struct ctx *cx, const struct options *options)
+{
+    int status = cagectl_connect(cx, options->operands.at[0], options->operands.at[1]);
+    if (status == ANSWER_NO)
+        remark("%s", cx->error.message);
+    return (enum answer)status;
+}
+
+static const struct row {
+    const char *name, *operands;
+    bool takes_policy;  /* as the launchers do: from the first operand, unless an option says */
+    size_t least, most; /* operands, that one aside */
+    subcommand *run;
+    const char *help;
+} table[] = {
+    {"presets", "[NAME]", false, 0, 1, cagectl_presets, "list the presets, or print one"},
+    {"connect", "HOST PORT", false, 2, 2, run_connect, "tunnel through the run's proxy"},
+};
+
+static enum answer print_help(void)
+{
+    puts("Usage: cagectl SUBCOMMAND [OPTION...] [OPERAND...]\n");
+    EACH_OF (row, table) {
+        int width = printf("  %s %s", row->name, row->operands);
+        printf("%*s%s\n", width < 32 ? 32 - width : 1, "", row->help);
+    }
+    puts("\nExit status: 0 for yes, 1 for no, 2 for bad input.\n\nOptions:");
+    options_print_help(CAGECTL);
+    return ANSWER_YES;
+}
+
+static const struct row *find_subcommand(struct ctx *cx, struct options *options)
+{
+    strings names = {0};
+    EACH_OF (row, table) {
+        PUSH(cx, names, row->name);
+        if (!options->operands.n || !streq(options->operands.at[0], row->name))
+            continue;
+        options->operands.at++;
+        options->operands.room = --options->operands.n;
+        return row;
+    }
+    set_error(cx, "usage", "%s; use one of: %s",
+              options->operands.n ? format(cx, "unknown subcommand \"%s\"", options->operands.at[0])
+                                  : "no subcommand",
+              joined(cx, &names, ", "));
+    return NULL;
+}
+
+static enum answer run(struct ctx *cx, char **arguments, struct options *options)
+{
+    if (!options_parse(cx, CAGECTL, arguments, options))
+        return ANSWER_BAD_INPUT;
+    if (options->help)
+        return print_help();
+    if (options->version) {
+        puts("cagectl " VERSION);
+        return ANSWER_YES;
+    }
+    for (char **word = options->command; word && *word; word++) /* those after "--" */
+        PUSH(cx, options->operands, *word);
+    const struct row *row = find_subcommand(cx, options);
+    if (!row || (row->takes_policy && !options_take_policy(cx, options)))
+        return ANSWER_BAD_INPUT;
+    if (options->operands.n >= row->least && options->operands.n <= row->most)
+        return row->run(cx, options);
+    set_error(cx, "usage", "usage: cagectl %s [OPTION...] %s", row->name, row->operands);
+    return ANSWER_BAD_INPUT;
+}
+
+static void print_error(struct ctx *cx, const struct options *options)
+{
+    remark("%s", cx->error.message);
+    if (!options->json)
+        return;
+    cJSON *answer = json_object(cx), *error = cJSON_AddObjectToObject(answer, "error");
+    json_add_text(cx, error, "code", cx->error.code);
+    json_add_text(cx, error, "message", cx->error.message);
+    say_json(cx, answer);
+}
 
 int main(int argc, char **argv)
 {
     CTX(cx);
-    if (argc != 4 || !streq(argv[1], "connect"))
-        errx(2, "usage: cagectl connect HOST PORT");
-    int status = cagectl_connect(&cx, argv[2], argv[3]);
-    if (status)
-        warnx("%s", printable(&cx, cx.error.message));
-    return status;
+    struct options options;
+    enum answer answer = run(&cx, argv + (argc > 0), &options);
+    if (answer == ANSWER_BAD_INPUT)
+        print_error(&cx, &options);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return (int)answer;
+    remark("cannot write the whole answer to standard output");
+    return ANSWER_BAD_INPUT;
 }

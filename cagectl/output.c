@@ -1,0 +1,61 @@
+#include "cagectl.h"
+
+#include <err.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *const colours[] = {[TONE_HEADING] = "1", [TONE_GOOD] = "32", [TONE_BAD] = "31"};
+
+__attribute__((format(printf, 2, 0))) static const char *line(struct ctx *cx, const char *fmt,
+                                                              va_list arguments)
+{
+    char *text;
+    return printable(cx, own(cx, vasprintf(&text, fmt, arguments) < 0 ? NULL : text, free));
+}
+
+void say(enum tone tone, const char *fmt, ...)
+{
+    CTX(cx);
+    va_list arguments;
+    va_start(arguments, fmt);
+    const char *text = line(&cx, fmt, arguments), *plain = getenv("NO_COLOR");
+    va_end(arguments);
+    if (colours[tone] && !(plain && *plain) && isatty(STDOUT_FILENO))
+        printf("\033[%sm%s\033[0m\n", colours[tone], text);
+    else
+        puts(text);
+}
+
+void remark(const char *fmt, ...)
+{
+    CTX(cx);
+    va_list arguments;
+    va_start(arguments, fmt);
+    warnx("%s", line(&cx, fmt, arguments));
+    va_end(arguments);
+}
+
+void say_json(struct ctx *cx, const cJSON *document)
+{
+    puts(json_print(cx, document, true));
+}
+
+void json_add_strings(struct ctx *cx, cJSON *object, const char *key, const strings *list)
+{
+    cJSON *array = cJSON_AddArrayToObject(object, key);
+    EACH (text, *list)
+        json_add_text(cx, array, NULL, *text);
+}
+
+const char *joined(struct ctx *cx, const strings *list, const char *between)
+{
+    size_t length = 1;
+    EACH (text, *list)
+        length += strlen(*text) + strlen(between);
+    char *all = alloc(cx, length, 1), *end = all;
+    EACH (text, *list)
+        end = stpcpy(stpcpy(end, text == list->at ? "" : between), *text);
+    return all;
+}
