@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <limits.h>
+
 char *path_clean(struct ctx *cx, const char *path)
 {
     char *clean = alloc(cx, strlen(path) + 2, 1), *end = clean;
@@ -67,4 +69,14 @@ int path_order(const char *a, const char *b)
     for (; *a && *a == *b; a++)
         b++;
     return rank(*a) - rank(*b);
+}
+
+int path_descriptor(const char *path)
+{
+    const char *rest = after(path, "/dev/fd/");
+    rest = rest ? rest : after(path, "/proc/self/fd/");
+    long long fd;
+    if (rest && parse_number(rest, 0, INT_MAX, &fd))
+        return (int)fd;
+    return streq(path, "/dev/stdout") ? 1 : streq(path, "/dev/stderr") ? 2 : -1;
 }

@@ -19,3 +19,6 @@ bool path_below(const char *path, const char *tree);
 
 /* The order in which a tree's contents follow it directly. */
 int path_order(const char *a, const char *b);
+
+/* The descriptor that a path such as /dev/stderr or /dev/fd/3 stands for, or -1. */
+int path_descriptor(const char *path);

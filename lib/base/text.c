@@ -29,6 +29,11 @@ const char *printable(struct ctx *cx, const char *bytes)
     return visible(cx, bytes, VIS_NOSLASH, "");
 }
 
+const char *reversible(struct ctx *cx, const char *bytes)
+{
+    return visible(cx, bytes, 0, "");
+}
+
 const char *shell_word(struct ctx *cx, const char *bytes)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -23,6 +23,9 @@ int strings_order(const void *a, const void *b); /* for qsort */
 /* One line of printable ASCII, safe on a terminal and in JSON. Other bytes become \ooo. */
 const char *printable(struct ctx *cx, const char *bytes);
 
+/* The same with backslashes escaped too, so that strunvis(3) gives the bytes back. */
+const char *reversible(struct ctx *cx, const char *bytes);
+
 /* One word for a shell, in printable ASCII. */
 const char *shell_word(struct ctx *cx, const char *bytes);
 

@@ -1,11 +1,11 @@
 #include "launch/command.h"
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "linux/linux.h"
 
 #include <errno.h>
-#include <fcntl.h>
+
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -72,18 +72,14 @@ const char *command_choose(struct ctx *cx, const struct plan *plan, const char *
 void command_explain_failure(struct ctx *cx, const struct plan *plan, const char *path)
 {
     int cause = errno;
-    char line[256] = ""; /* all that the kernel reads of it */
-    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const char *rest = fd >= 0 && read(fd, line, sizeof line - 1) > 0 ? after(line, "#!") : NULL;
+    const char *interpreter = script_interpreter(cx, path);
     const char *code = cause == ENOENT ? "not-found" : "not-executable";
-    if (!rest) {
+    if (!interpreter) {
         bool bare = plan->policy->base == BASE_NONE;
         set_error(cx, bare ? "not-executable" : code, "cannot run %s: %s%s", path, strerror(cause),
                   bare ? "; its loader and libraries need \"base\": \"system\"" : "");
         return;
     }
-    rest += strspn(rest, " \t");
-    const char *interpreter = substring(cx, rest, strcspn(rest, " \t\n"));
     if (granted(cx, plan, interpreter, format(cx, "%s: its interpreter ", path)))
         set_error(cx, code, "cannot run %s with its interpreter %s: %s", path, interpreter,
                   strerror(cause));

@@ -15,6 +15,7 @@
  * in a signal says how it was sent; but a witness in the group, which blocks them all and is known
  * to nobody, gets only those. The kernel signals a group's newest member first. */
 struct forwarder {
+    struct relay *relay;
     pid_t command;
     int command_fd, signals;
     pid_t witness;
@@ -24,13 +25,13 @@ struct forwarder {
 bool relay_start(struct ctx *cx, struct relay *relay, struct run *run)
 {
     int ends[2];
-    run->relay = open_pidfd(getpid());
+
     /* Were SIGCHLD ignored, wait statuses would be lost. */
-    if (run->relay < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
         sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &relay->on_child) < 0 ||
         (relay->warden = fork()) < 0)
         return fail_errno(cx, "cannot start the relay");
-    relay->reports = run->reports = ends[relay->warden == 0];
+    *(relay->warden ? &relay->reports : &run->reports) = ends[relay->warden == 0];
     close(ends[relay->warden != 0]);
     return true;
 }
@@ -82,6 +83,19 @@ static bool is_our_own(const struct signalfd_siginfo *info)
     return (pid_t)info->ssi_pid == getpid() || (info->ssi_code > 0 && info->ssi_code != SI_KERNEL);
 }
 
+/* A terminal of the run's own tells of its size itself, and has stopped the whole job. */
+static void forward(const struct forwarder *f, int signal)
+{
+    struct pty *pty = &f->relay->pty;
+    if (pty->master < 0 || (signal != SIGWINCH && signal != SIGCONT)) {
+        signal_pidfd(f->command_fd, signal);
+        return;
+    }
+    pty_resume(pty);
+    if (signal == SIGCONT)
+        fd_send(f->relay->reports, "", 1, -1);
+}
+
 static void forward_signals(struct forwarder *f)
 {
     struct signalfd_siginfo batch[64];
@@ -92,7 +106,7 @@ static void forward_signals(struct forwarder *f)
         uint64_t bit = 1ULL << (batch[i].ssi_signo - 1);
         f->witnessed &= ~bit;
         if (!(delivered & bit) && !is_our_own(&batch[i]))
-            signal_pidfd(f->command_fd, (int)batch[i].ssi_signo);
+            forward(f, (int)batch[i].ssi_signo);
     }
 }
 
@@ -114,8 +128,16 @@ static void stop_likewise(const struct forwarder *f, int reports, int signal)
     fcntl(reports, F_SETOWN, getpid());
     fcntl(reports, F_SETSIG, SIGCONT);
     fcntl(reports, F_SETFL, O_ASYNC);
-    if (*status_line(&cx, f->command, "\nState:\t") == 'T')
+    if (*status_line(&cx, f->command, "\nState:\t") == 'T') {
+        pty_restore(&f->relay->pty);
         suffer(signal);
+        pty_resume(&f->relay->pty);
+        /* Where no shell could continue us, the kernel ignores the stop, as it would have for the
+         * bare command. */
+        sigset_t pending;
+        if (sigpending(&pending) == 0 && !sigismember(&pending, SIGCONT))
+            forward(f, SIGCONT);
+    }
     fcntl(reports, F_SETFL, 0);
 }
 
@@ -142,10 +164,10 @@ static bool relay_signals(struct forwarder *f, int reports, int *status)
     return ended;
 }
 
-bool relay_wait(struct ctx *cx, const struct relay *relay, struct ending *ending)
+bool relay_wait(struct ctx *cx, struct relay *relay, struct ending *ending)
 {
     struct run_report first;
-    struct forwarder f = {.command_fd = -1};
+    struct forwarder f = {relay, .command_fd = -1};
     if (!fd_receive(relay->reports, &first, sizeof first, &f.command_fd))
         return wait4(relay->warden, &ending->status, 0, &ending->usage) > 0 ||
                fail_errno(cx, "cannot wait for the launch");

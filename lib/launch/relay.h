@@ -2,6 +2,7 @@
  * each signal once, stops and continues with the command, and learns its wait status. */
 #pragma once
 
+#include "launch/pty.h"
 #include "warden/warden.h"
 
 #include <signal.h>
@@ -10,6 +11,7 @@
 struct relay {
     pid_t warden; /* 0 in the process that goes on with the launch */
     int reports;
+    struct pty pty;
     struct sigaction on_child; /* as we were started, for the command */
 };
 
@@ -22,7 +24,7 @@ struct ending {
 bool relay_start(struct ctx *cx, struct relay *relay, struct run *run);
 
 /* Returns when the whole run is over. */
-bool relay_wait(struct ctx *cx, const struct relay *relay, struct ending *ending);
+bool relay_wait(struct ctx *cx, struct relay *relay, struct ending *ending);
 
 /* Dies of the same signal, or returns the exit status. */
 int relay_end_like(int status);

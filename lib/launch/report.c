@@ -50,7 +50,8 @@ void describe_cage(struct ctx *cx, cJSON *object, const struct prepared *p, bool
         json_add_text(cx, item, "remedy", "removing the waiver from the policy");
     }
     /* Staying as the parent takes nothing from the confinement. */
-    cJSON_AddBoolToObject(object, "enforced_as_written", plan->shortfalls.n == plan->stay_parent);
+    cJSON_AddBoolToObject(object, "enforced_as_written",
+                          plan->shortfalls.n == (plan->stay_parent && !p->facts.relays));
 }
 
 static bool send_line(struct ctx *cx, int fd, const cJSON *event)

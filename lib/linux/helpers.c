@@ -38,7 +38,7 @@ pid_t fork_orphan(void)
 bool become_helper(struct ctx *cx, struct title title, const char *name, descriptors keep)
 {
     struct rlimit files;
-    if (setsid() < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+    if ((getsid(0) != getpid() && setsid() < 0) || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return fail_errno(cx, "cannot leave the command's session");
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);

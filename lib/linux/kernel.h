@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* WAIT_KILLABLE_RECV (5.19): once the warden has a call, only a fatal signal interrupts it. So a
@@ -34,4 +35,11 @@ static inline int signal_pidfd(int pidfd, int signal)
 static inline pid_t fork_quietly(unsigned long flags, int *pidfd)
 {
     return (pid_t)syscall(SYS_clone, flags, NULL, pidfd, NULL, NULL);
+}
+
+static inline long long now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }

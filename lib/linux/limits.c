@@ -1,6 +1,5 @@
 #include "linux/linux.h"
 
-#include <bsd/stdlib.h>
 #include <sys/resource.h>
 
 static const __rlimit_resource_t resources[LIMITS] = {
@@ -23,32 +22,4 @@ bool apply_limits(struct ctx *cx, const struct policy *policy)
             return fail_errno(cx, "cannot set limits.%s", limit_names[i]);
     }
     return true;
-}
-
-/* The top bits say that this is a tag, and the rest whose. */
-enum { TAG_MARK = 0x7ca, TAG_RANDOM_BITS = 52 };
-
-uint64_t new_tag(void)
-{
-    uint64_t bits;
-    arc4random_buf(&bits, sizeof bits);
-    return (uint64_t)TAG_MARK << TAG_RANDOM_BITS | bits >> (64 - TAG_RANDOM_BITS);
-}
-
-bool apply_tag(struct ctx *cx, uint64_t tag)
-{
-    return setrlimit(RLIMIT_LOCKS, &(struct rlimit){tag, tag}) == 0 ||
-           fail_errno(cx, "cannot mark the run's processes; `ulimit -Hx` must be unlimited");
-}
-
-bool has_tag(pid_t pid, uint64_t tag)
-{
-    struct rlimit limit;
-    return pid > 0 && prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_max == tag;
-}
-
-bool inside_a_run(void)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_LOCKS, &limit) == 0 && limit.rlim_max >> TAG_RANDOM_BITS == TAG_MARK;
 }

@@ -10,6 +10,7 @@ typedef VEC(int) descriptors;
 
 /* view.c */
 extern const struct view host_view;
+const char *script_interpreter(struct ctx *cx, const char *path); /* NULL unless it is a script */
 
 /* probe.c. How much of the host to use, so that a weaker one can be played. */
 struct ceiling {
@@ -36,6 +37,7 @@ void scout_dismiss(struct scout *scout);
 
 /* root.c. `proc` is replaced by a descriptor for the real /proc, which no path leads to now. */
 bool enter_root(struct ctx *cx, const struct plan *plan, int *proc);
+int copy_host_root(void);               /* read-only, and in no namespace; before enter_root */
 bool show_process(int proc, pid_t pid); /* in the run's /proc; sets errno */
 void hide_process(pid_t pid);
 
@@ -54,8 +56,8 @@ bool drop_privileges(struct ctx *cx, uint64_t keep);
 /* limits.c */
 bool apply_limits(struct ctx *cx, const struct policy *policy);
 
-/* Every process of a run carries its tag, in a limit that the kernel no longer uses and that the
- * filter keeps from being changed. */
+/* tag.c. Every process of a run carries its tag, in a limit that the kernel no longer uses and that
+ * the filter keeps from being changed. */
 uint64_t new_tag(void);
 bool apply_tag(struct ctx *cx, uint64_t tag);
 bool has_tag(pid_t pid, uint64_t tag);

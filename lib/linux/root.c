@@ -165,6 +165,11 @@ bool enter_root(struct ctx *cx, const struct plan *plan, int *proc)
     return true;
 }
 
+int copy_host_root(void)
+{
+    return new_bind("/", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+}
+
 bool show_process(int proc, pid_t pid)
 {
     CTX(cx);

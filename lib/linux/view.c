@@ -97,3 +97,17 @@ static bool folds_case(struct ctx *cx, const char *path)
 }
 
 const struct view host_view = {look, read_link, read_file, list, folds_case};
+
+const char *script_interpreter(struct ctx *cx, const char *path)
+{
+    char line[256] = ""; /* all that the kernel reads of it */
+    struct stat st;
+    if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+        return NULL;
+    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    const char *rest = fd >= 0 && read(fd, line, sizeof line - 1) > 0 ? after(line, "#!") : NULL;
+    if (!rest)
+        return NULL;
+    rest += strspn(rest, " \t");
+    return substring(cx, rest, strcspn(rest, " \t\n"));
+}

@@ -37,7 +37,7 @@ static void lower_process_calls(struct plan *plan)
     calls[CALLS_FORK] = policy->fork ? pass : deny(EPERM, "process.fork");
     calls[CALLS_NAMESPACES] = class_rule(plan, CLASS_NAMESPACES, allow);
     calls[CALLS_EXEC] =
-        tracks || policy->exec == EXEC_NEVER || (facts->watch && plan->listener) ? ask : pass;
+        tracks || policy->exec == EXEC_NEVER || (facts->watch_reads && plan->listener) ? ask : pass;
     calls[CALLS_NEW_PROCESS] = tracks ? ask : pass;
     calls[CALLS_SYSV] = policy->sysv ? allow : deny(EPERM, "ipc.sysv");
 
@@ -50,7 +50,7 @@ static void lower_process_calls(struct plan *plan)
     struct call_rule outside = class_rule(plan, CLASS_PROCESS_ACCESS, pass);
     calls[CALLS_SELF] = calls[CALLS_OWN_GROUP] = allow;
     calls[CALLS_PROCESS] = plan->listener ? ask : outside;
-    calls[CALLS_JOIN_GROUP] = plan->listener && !plan->any_signal ? ask : pass;
+    calls[CALLS_JOIN_GROUP] = plan->listener ? ask : pass;
     calls[CALLS_PROCESSES] = deny(EPERM, class_info[CLASS_PROCESS_ACCESS].name);
     if (plan->scope_signals)
         calls[CALLS_SIGNAL] = facts->watch && plan->listener ? ask : pass;
@@ -76,7 +76,9 @@ static void lower_file_calls(struct ctx *cx, struct plan *plan)
     calls[CALLS_OPEN_UNCHECKED] = deny(EACCES, class_info[CLASS_FCNTL_MODIFY].name);
     calls[CALLS_WRITE] = plan->guard || watch ? ask : pass;
     calls[CALLS_SHM_READ] = plan->shm ? ask : pass;
-    calls[CALLS_READ] = watch ? ask : pass;
+    calls[CALLS_READ] = watch && plan->facts->watch_reads ? ask : pass;
+    /* On T1 what is not granted is not there, and a program that looks first never opens it. */
+    calls[CALLS_LOOK] = plan->t1 ? calls[CALLS_READ] : pass;
 
     /* Landlock sees no change of metadata, and no truncation below ABI 3. */
     if (plan->listener && (writes || watch))

@@ -30,6 +30,7 @@ enum call_group {
     CALLS_WRITE,
     CALLS_SHM_READ,
     CALLS_READ,
+    CALLS_LOOK,
 
     CALLS_SELF,
     CALLS_SIGNAL,

@@ -13,8 +13,11 @@ static bool is_waived(const struct gatherer *g, enum deny_class class, const cha
 void deny_with_links(struct gatherer *g, struct rule rule, struct reach reach)
 {
     const char *written = rule.path;
-    if (is_waived(g, rule.class, written))
+    if (is_waived(g, rule.class, written)) {
+        if (g->plan->facts->explains && rule.rights == MAY_WRITE)
+            add_marker(g->cx, g->plan, EFFECT_WAIVED, resolve(g, written).path);
         return;
+    }
     rule.origin = (struct origin){"class", class_info[rule.class].name};
     struct rule added = add_deny(g, rule);
     strings inner = added.rights ? survey(g, &added, reach) : (strings){0};
@@ -158,6 +161,6 @@ void gather_classes(struct gatherer *g)
             deny_named_by_variables(g, rule, reach);
     }
     EACH (top, writable)
-        if (!g->plan->waived[CLASS_TRUST_HANDOFF])
+        if (!g->plan->waived[CLASS_TRUST_HANDOFF] || g->plan->facts->explains)
             gather_top(g, *top);
 }

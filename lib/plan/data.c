@@ -13,7 +13,8 @@ static const char *const system_files[] = {
     "/etc/hosts", "/etc/host.conf", "/etc/resolv.conf", "/etc/gai.conf", "/etc/services",
     "/etc/protocols", "/etc/localtime", "/etc/timezone", "/etc/locale.alias", "/etc/locale.conf",
     "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates/extracted",
-    "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust", "/etc/crypto-policies",
+    "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust", "/etc/crypto-policies", "/etc/gnutls/config",
+   
     "/etc/ssh/ssh_known_hosts", "/etc/alternatives", "/etc/gitconfig", "/etc/gitattributes",
     "/etc/inputrc", "/etc/terminfo", "/etc/os-release", "/etc/debian_version", "/etc/mime.types",
     "/etc/magic", "/etc/fonts", "/etc/perl", "/etc/php", "/etc/R", "/etc/python3*", "/etc/java*",

@@ -70,6 +70,8 @@ struct facts {
     bool inherits_folder;
     bool owner_unseen; /* the parent process is outside our PID namespace */
     bool explains;     /* a denial must name its rule even where nothing is granted */
+    bool relays;       /* the launcher stays as the parent anyway */
     bool watch;        /* denials are to be reported */
+    bool watch_reads;  /* ...those of reading and executing too */
     const struct view *view;
 };

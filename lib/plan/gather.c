@@ -253,7 +253,7 @@ bool plan_gather(struct ctx *cx, const struct policy *bound, const struct facts 
     EACH (path, facts->own_files)
         add_own_deny(&g, (struct rule){.path = *path,
                                        .rights = MAY_WRITE,
-                                       .origin = {"launcher", "its own files"}});
+                                       .origin = {"launcher", "launcher-files"}});
     EACH (path, facts->passages) {
         struct resolved to = resolve(&g, *path);
         keep_links(&g, &to.links);

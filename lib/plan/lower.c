@@ -203,12 +203,13 @@ static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool ne
     const struct policy *policy = plan->policy;
     bool scratch = policy->tmp || policy->shm || policy->pty;
     bool essential = writes || scratch || policy->fork || policy->exec == EXEC_NEVER ||
-                     plan->unix_sockets || plan->facts->watch;
+                     plan->unix_sockets || plan->facts->watch || plan->facts->relays;
     /* Even the smallest run is better off with a listener, but not at the price of its pid. */
     plan->listener = has(plan, HAS_LISTENER) && (essential || has(plan, HAS_SIDECAR));
-    plan->stay_parent = plan->listener && need(cx, plan, NEED_SIDECAR, "the launched pid");
-    plan->warden = plan->listener || plan->proxy || policy->fork || policy->die_with_owner ||
-                   (plan->tmp && !plan->t1);
+    plan->stay_parent =
+        plan->facts->relays || (plan->listener && need(cx, plan, NEED_SIDECAR, "the launched pid"));
+    plan->warden = plan->listener || plan->stay_parent || plan->facts->watch || plan->proxy ||
+                   policy->fork || policy->die_with_owner || (plan->tmp && !plan->t1);
     /* Where there is only scratch space, the kernel alone may do. */
     bool kernel_suffices = plan->t1 && !nested && plan->facts->landlock_abi >= 3;
     plan->guard = plan->listener && (writes || (scratch && !kernel_suffices));

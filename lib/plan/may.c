@@ -8,6 +8,7 @@ struct findings {
     const struct rule *allow, *scratch;
     const struct rule *deny[CLASSES + 1]; /* the policy's own are under CLASS_NONE */
     bool waived[CLASSES + 1];
+    bool spared; /* by a waiver */
 };
 
 static size_t parent_length(const char *path, size_t length)
@@ -37,6 +38,7 @@ static struct findings find(struct ctx *cx, const struct plan *plan, enum right 
                 f.deny[rule->class] = rule;
             if (rule->effect == EFFECT_WAIVE)
                 f.waived[rule->class] = true;
+            f.spared |= rule->effect == EFFECT_WAIVED;
             if (rule->effect == EFFECT_SCRATCH && !barred)
                 f.scratch = rule;
             barred |= rule->effect == EFFECT_SCRATCH || rule->effect == EFFECT_BARRIER;
@@ -56,6 +58,13 @@ bool plan_waives(const struct plan *plan, enum deny_class class, const char *pat
 {
     CTX(cx);
     return plan->waived[class] || find(&cx, plan, MAY_READ, path).waived[class];
+}
+
+bool plan_hands_off(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    struct findings f = find(cx, plan, MAY_WRITE, path);
+    return f.spared || f.deny[CLASS_TRUST_HANDOFF] || f.deny[CLASS_PERSISTENCE] ||
+           handoff_at(cx, plan, path) == HANDOFF_INSIDE;
 }
 
 /* What a file system that folds case also takes for ASCII, beyond A to Z. */

@@ -15,6 +15,7 @@ enum effect {
     EFFECT_SCRATCH, /* the run's own: allowed, and nothing in it is protected */
     EFFECT_BARRIER, /* allow rules above it do not reach in */
     EFFECT_ANCHOR,  /* an allow rule leads through here, or will once it exists */
+    EFFECT_WAIVED,  /* a class would protect it; only with facts->explains */
     EFFECT_GITDIR,  /* guarded like ".git", whatever its name */
 };
 
@@ -141,6 +142,9 @@ struct verdict plan_may_change(struct ctx *cx, const struct plan *plan, enum cha
 
 /* Whether `class` is waived at `path`, by name or as a whole. */
 bool plan_waives(const struct plan *plan, enum deny_class class, const char *path);
+
+/* Whether trust-handoff or persistence covers `path`, or would but for a waiver. */
+bool plan_hands_off(struct ctx *cx, const struct plan *plan, const char *path);
 
 static inline bool in_scratch(struct verdict verdict)
 {

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <time.h>
 
-enum { MOST_BLOCKED = 4096, STACK_BYTES = 256 * 1024, LOOK_UP_NS = 20 * 1000 * 1000 };
+enum { MOST_BLOCKED = 2048, STACK_BYTES = 256 * 1024, LOOK_UP_NS = 20 * 1000 * 1000 };
 enum { ERESTARTSYS = 512 }; /* on its way out, the kernel makes this a restart or EINTR */
 
 struct job {

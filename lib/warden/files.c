@@ -43,12 +43,27 @@ static const struct shape {
     {"removexattr", guard_removexattr, 0, 1, .rest = 2},
     {"lremovexattr", guard_removexattr, 0, 1, .rest = 2, .implied = AT_SYMLINK_NOFOLLOW},
     {"fremovexattr", guard_removexattr, 1, 0, .rest = 2},
+    /* Only watched. */
+    {"newfstatat", .dir = 1, .path = 2},
+    {"statx", .dir = 1, .path = 2},
+    {"faccessat", .dir = 1, .path = 2},
+    {"faccessat2", .dir = 1, .path = 2},
+    {"readlinkat", .dir = 1, .path = 2},
+    {"execveat", .dir = 1, .path = 2},
+    {"stat", .path = 1},
+    {"lstat", .path = 1},
+    {"access", .path = 1},
+    {"readlink", .path = 1},
+    {"chdir", .path = 1},
+    {"execve", .path = 1},
+
 };
 
 static long take_shape(struct call *call, const struct shape *shape)
 {
     const __u64 *arguments = call->data.args;
-    struct request r = {.dir = shape->dir ? int_argument(call, shape->dir - 1) : AT_FDCWD,
+    struct request r = {.guard = shape->guard,
+                        .dir = shape->dir ? int_argument(call, shape->dir - 1) : AT_FDCWD,
                         .dir2 = shape->dir2 ? int_argument(call, shape->dir2 - 1) : AT_FDCWD,
                         .flags =
                             shape->flags ? int_argument(call, shape->flags - 1) : shape->implied,
@@ -59,15 +74,25 @@ static long take_shape(struct call *call, const struct shape *shape)
     long error = by_path ? read_text(call, arguments[shape->path - 1], &r.path) : 0;
     if (!error && shape->path2)
         error = read_text(call, arguments[shape->path2 - 1], &r.path2);
-    return error ? refuse(call, (int)-error) : shape->guard(call, &r);
+    if (!error)
+        call->request = memcpy(alloc(&call->cx, 1, sizeof r), &r, sizeof r);
+    return error;
 }
 
-long on_file_call(struct call *call)
+long read_request(struct call *call)
 {
     EACH_OF (shape, shapes)
         if (streq(shape->name, call->pattern->name))
             return take_shape(call, shape);
     return -ENOSYS;
+}
+
+long on_file_call(struct call *call)
+{
+    long error = read_request(call);
+    if (error)
+        return refuse(call, (int)-error);
+    return call->request->guard ? call->request->guard(call, call->request) : CONTINUE;
 }
 
 /* fchmod and its like refuse an O_PATH descriptor, whose link in /proc has no permissions. */

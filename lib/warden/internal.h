@@ -50,8 +50,9 @@ struct call {
     pid_t thread;
     struct seccomp_data data;
     const struct call_pattern *pattern;
-    const char *status; /* the caller's /proc status, once read */
-    int gift;           /* the result, if that is a descriptor */
+    const char *status;            /* the caller's /proc status, once read */
+    const struct request *request; /* of a call on files, once read */
+    int gift;                      /* the result, if that is a descriptor */
     bool gift_closes_on_exec;
 };
 
@@ -111,11 +112,13 @@ long open_object(struct call *call, struct place *place);
 
 /* files.c: the many forms of each call, as one request. */
 struct request {
+    long (*guard)(struct call *call, const struct request *r);
     int dir, dir2;
     const char *path, *path2;
     int flags;
     const __u64 *rest; /* the arguments that are particular to the operation */
 };
+long read_request(struct call *call);
 long on_file_call(struct call *call);
 long locate_request(struct call *call, const struct request *r, struct place *place);
 struct verdict may_write(struct call *call, const struct place *place);
@@ -159,6 +162,9 @@ long on_listen(struct call *call);
 long on_socket(struct call *call);
 void *serve_proxy(void *warden);
 long on_datagram_pair(struct call *call);
+
+/* watch.c */
+void watch_call(struct call *call, long result);
 
 /* lifetime.c */
 typedef VEC(pid_t) pids;

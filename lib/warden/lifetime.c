@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <time.h>
 
 enum { GRACE_MS = 400, CLEAN_SWEEPS = 3, LONGEST_PAUSE_MS = 32, MOST_CHASES = 1000 };
 
@@ -82,13 +81,6 @@ static bool is_over(const struct warden *w, int wait_ms)
     return is_ready(w->listener, 0, wait_ms);
 }
 
-static long long now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static int longer(int pause)
 {
     return pause < LONGEST_PAUSE_MS ? pause * 2 : pause;
@@ -109,18 +101,45 @@ static void end_run(const struct warden *w)
     }
 }
 
+/* Returns false once the relay has hung up. */
+static bool hear_relay(const struct warden *w)
+{
+    CTX(cx);
+    char word;
+    if (!fd_receive(w->run.reports, &word, 1, NULL))
+        return false;
+    pids all = all_processes(&cx);
+    EACH (pid, all)
+        if (getpgid(*pid) == getpgid(w->command))
+            signal_member(w, *pid, SIGCONT);
+    return true;
+}
+
+/* Ours to keep and not the relay's, which stops when the command does. */
+static int time_left(long long deadline)
+{
+    long long left = deadline - now_ms();
+    return !deadline ? -1 : left < 0 ? 0 : left > INT_MAX ? INT_MAX : (int)left;
+}
+
 void watch_run(struct warden *w, int children)
 {
     enum { COMMAND, OWNER, RELAY, DEPARTURES, CHILDREN };
     struct pollfd watched[] = {[COMMAND] = {w->command_fd, POLLIN, 0},
                                [OWNER] = {w->run.owner, POLLIN, 0},
-                               [RELAY] = {w->run.relay, POLLIN, 0},
+                               [RELAY] = {w->run.reports, POLLIN, 0},
                                [DEPARTURES] = {w->departures, POLLIN, 0},
                                [CHILDREN] = {children, POLLIN, 0}};
-    while (poll(watched, COUNT(watched), -1) >= 0 || errno == EINTR) {
+    long long deadline = w->run.timeout_ms ? now_ms() + w->run.timeout_ms : 0;
+    while (poll(watched, COUNT(watched), time_left(deadline)) >= 0 || errno == EINTR) {
         struct signalfd_siginfo info;
-        if (watched[COMMAND].revents || watched[OWNER].revents || watched[RELAY].revents)
+        if (watched[COMMAND].revents || watched[OWNER].revents ||
+            (watched[RELAY].revents && !hear_relay(w)))
             break;
+        if (!time_left(deadline)) {
+            w->run.record->tally->timed_out = true;
+            break;
+        }
         if (watched[DEPARTURES].revents)
             prune_departed(w);
         if (watched[CHILDREN].revents && read(children, &info, sizeof info) > 0)

@@ -1,6 +1,7 @@
 /* Finds what a caller's path means, as the kernel would for that caller. */
 #include "warden/internal.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_LINKS = 40 };
@@ -49,32 +50,46 @@ static long follow(struct call *call, const char *path, const struct stat *link,
     return read_link(call, AT_FDCWD, reach(call, path), target);
 }
 
-/* Moves `*folder` along `text`, name by name. */
+/* Takes the first name off `*text`, and moves `folder` there or, for a link, `*text`. */
+static long step(struct call *call, struct ctx *brief, char folder[PATH_MAX], const char **text,
+                 int *budget)
+{
+    const char *name = substring(brief, *text, strcspn(*text, "/")), *target = "";
+    const char *next = path_join(brief, folder, name);
+    *text += strlen(name);
+    if (streq(next, "/proc/self") || streq(next, "/proc/thread-self"))
+        next = format(brief, "/proc/%d", call->thread);
+    struct stat st;
+    if (strlen(next) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    if (lstat(reach(call, next), &st) < 0)
+        return -errno;
+    if (S_ISLNK(st.st_mode)) {
+        long error = follow(call, next, &st, budget, &target);
+        if (error || (error = check_named(reach(call, next), target)))
+            return error;
+        *text = format(&call->cx, "%s/%s", target, *text);
+        next = *target == '/' ? "/" : folder;
+    } else if (!S_ISDIR(st.st_mode))
+        return -ENOTDIR;
+    else if (streq(name, ".") || streq(name, ".."))
+        next = name[1] ? path_parent(brief, folder) : folder;
+    memmove(folder, next, strlen(next) + 1);
+    return 0;
+}
+
+/* Moves `*folder` along `text`. Links can make that 80,000 steps, so a step keeps no memory. */
 static long walk(struct call *call, const char **folder, const char *text, int *budget)
 {
-    struct ctx *cx = &call->cx;
-    *folder = *text == '/' ? "/" : *folder;
-    while (*(text += strspn(text, "/"))) {
-        const char *name = substring(cx, text, strcspn(text, "/")), *target = "";
-        text += strlen(name);
-        const char *next = path_join(cx, *folder, name);
-        if (streq(next, "/proc/self") || streq(next, "/proc/thread-self"))
-            next = format(cx, "/proc/%d", call->thread);
-        struct stat st;
-        if (lstat(reach(call, next), &st) < 0)
-            return -errno;
-        if (S_ISLNK(st.st_mode)) {
-            long error = follow(call, next, &st, budget, &target);
-            if (error || (error = check_named(reach(call, next), target)))
-                return error;
-            *folder = *target == '/' ? "/" : *folder;
-            text = format(cx, "%s/%s", target, text);
-        } else if (!S_ISDIR(st.st_mode))
-            return -ENOTDIR;
-        else if (!streq(name, "."))
-            *folder = streq(name, "..") ? path_parent(cx, *folder) : next;
+    char *at = alloc(&call->cx, PATH_MAX, 1);
+    (void)snprintf(at, PATH_MAX, "%s", *text == '/' ? "/" : *folder);
+    *folder = at;
+    long error = 0;
+    while (!error && *(text += strspn(text, "/"))) {
+        CTX(brief);
+        error = step(call, &brief, at, &text, budget);
     }
-    return 0;
+    return error;
 }
 
 static int open_folder(struct call *call, const char *path)

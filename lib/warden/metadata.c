@@ -70,12 +70,17 @@ static long read_times(struct call *call, uint64_t address, struct timespec time
 
 long guard_times(struct call *call, const struct request *r)
 {
-    struct place place;
+    struct place place = {0};
     struct timespec times[2] = {{0, UTIME_NOW}, {0, UTIME_NOW}};
     long error = *r->rest ? read_times(call, *r->rest, times) : 0;
     if (error || (times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_OMIT))
         return error;
     error = find_writable(call, r, &place);
+    /* Whoever may write a device may touch it: `touch /dev/null` is common in scripts. */
+    if (error == -EACCES && place.exists && S_ISCHR(place.st.st_mode) &&
+        times[0].tv_nsec == UTIME_NOW && times[1].tv_nsec == UTIME_NOW &&
+        may_write(call, &place).allowed)
+        return 0;
     return error ? error : result_of(utimensat(AT_FDCWD, own_link(call, place.object), times, 0));
 }
 

@@ -51,8 +51,8 @@ static struct verdict judge(struct call *call, const struct opening *o)
 static bool names_a_folder(struct call *call, int dir, const char *text)
 {
     struct place place;
-    for (int links = 0; links <= MAXSYMLINKS && !locate(call, dir, text, LINK_ENTRY, &place);
-         links++) {
+    for (int hops = 0; hops <= MAXSYMLINKS && !locate(call, dir, text, LINK_ENTRY, &place);
+         hops++) {
         if (strchr(place.name, '/'))
             return true;
         const char *target = host_view.read_link(&call->cx, place.path);

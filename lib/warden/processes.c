@@ -61,6 +61,8 @@ static bool has_started(const struct warden *w)
 
 long on_exec(struct call *call)
 {
+    if (call->plan->facts->watch)
+        read_request(call);
     if (call->plan->policy->exec == EXEC_NEVER && has_started(call->warden))
         return -EACCES;
     return call->plan->calls[CALLS_NEW_PROCESS].action == CALL_ASK ? on_new_process(call)

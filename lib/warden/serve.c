@@ -21,6 +21,7 @@ static const struct service {
     [CALLS_WRITE] = {on_file_call, 1},
     [CALLS_SHM_READ] = {on_file_call, 1},
     [CALLS_READ] = {on_file_call, 1},
+    [CALLS_LOOK] = {on_file_call, 1},
     [CALLS_JOIN_GROUP] = {on_join_group, 1}, /* these three have only registers for arguments */
     [CALLS_SIGNAL] = {on_signal, 1},
     [CALLS_PROCESS] = {on_process_call, 1},
@@ -49,6 +50,8 @@ void answer(struct call *call, long result)
 {
     int listener = call->warden->listener;
     struct seccomp_notif_resp response = {.id = call->id};
+    if (call->plan->facts->watch && call->pattern && result < 0)
+        watch_call(call, result);
     if (call->gift >= 0 && result >= 0)
         result = add_descriptor(call, call->gift, call->gift_closes_on_exec);
     if (result == CONTINUE && may_continue(call))

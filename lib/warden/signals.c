@@ -56,7 +56,7 @@ long on_signal(struct call *call)
         return judge_target(call, target, others_too);
     if (target == INT_MIN)
         return -ESRCH;
-    /* Each helper leads a session of its own, so its group goes by its pid and cannot be joined. */
+    /* Each helper leads a session of its own, so its group goes by its pid. */
     if (others_too && target != -1)
         return is_helper(call, -target) ? -EPERM : CONTINUE;
     if (is_owner)
@@ -76,7 +76,9 @@ long on_join_group(struct call *call)
 {
     const struct warden *w = call->warden;
     pid_t group = int_argument(call, 1);
-    if (group == w->first_group || has_tag(group, w->run.tag))
+    if (is_helper(call, group))
+        return -EPERM;
+    if (group == w->first_group || call->plan->any_signal || has_tag(group, w->run.tag))
         return CONTINUE;
     pids all = all_processes(&call->cx); /* its leader may have gone */
     EACH (pid, all)

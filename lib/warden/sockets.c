@@ -89,8 +89,12 @@ void *serve_proxy(void *warden)
 {
     const struct warden *w = warden;
     for (struct proxy_message message; fd_receive(w->run.proxy, &message, sizeof message, NULL);) {
-        if (message.kind != PROXY_NEEDS_SOCKET)
+        if (message.kind == PROXY_REFUSED) {
+            message.target[sizeof message.target - 1] = '\0';
+            record_denial(w->run.record,
+                          (struct denial){OP_CONNECT, message.target, .rule = "net.allow"});
             continue;
+        }
         OWNED int fd = socket(message.family == AF_INET6 ? AF_INET6 : AF_INET,
                               SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         fd_send(w->run.proxy, "", 1, fd);

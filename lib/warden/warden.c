@@ -20,7 +20,7 @@
 #define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
 enum { SYNCHRONOUS_WAKE_UP = 1 };
 
-enum { PROXY_END_MS = 2000 };
+enum { PROXY_END_MS = 2500 }; /* it takes up to two seconds to pass the last bytes on */
 
 struct readiness {
     char fault[256]; /* empty when all is well */
@@ -50,8 +50,8 @@ static bool can_read_command(const struct warden *w)
 static bool detach(struct ctx *cx, struct warden *w)
 {
     const struct run *run = &w->run;
-    int own[] = {run->proc,    run->owner, run->relay,   run->reports,
-                 run->channel, run->proxy, w->command_fd};
+    int own[] = {run->proc,    run->owner,   run->host,  run->record->fd,
+                 run->reports, run->channel, run->proxy, w->command_fd};
     return become_helper(cx, run->title, "cage-warden", (descriptors){own, COUNT(own), 0}) &&
            (fchdir(run->proc) == 0 || fail_errno(cx, "cannot enter /proc"));
 }
@@ -118,6 +118,7 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
     remove_scratch(run->plan);
     if (shutdown(run->proxy, SHUT_WR) == 0)
         poll(&(struct pollfd){.fd = run->proxy}, 1, PROXY_END_MS);
+    record_close(run->record, run->plan);
     _exit(0);
 }
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "linux/linux.h"
+#include "warden/record.h"
 
 /* Descriptors are -1 where there is none. */
 struct run {
@@ -16,11 +17,13 @@ struct run {
     uint64_t tag;
     uint8_t key[16]; /* signs the TCP of its servers on T2 */
     struct title title;
-    int proc;    /* the real /proc */
-    int owner;   /* a pidfd: the run ends with this process */
-    int relay;   /* likewise */
-    int reports; /* to the relay, which makes the warden the command's parent */
-    int channel; /* between the warden and the process that becomes the command */
+    int proc;  /* the real /proc */
+    int owner; /* a pidfd: the run ends with this process */
+    struct record *record;
+    int host;             /* the host's root, to tell what is missing from what is not granted */
+    long long timeout_ms; /* 0: none */
+    int reports;          /* to the relay, which makes the warden the command's parent */
+    int channel;          /* between the warden and the process that becomes the command */
 
     int proxy; /* the channel to it */
     pid_t proxy_pid;
@@ -30,7 +33,8 @@ struct run {
     pid_t starter; /* the short-lived parent of a warden that stands beside the run */
 };
 
-/* What the warden sends on `reports`: first the pid with a pidfd, then each wait status. */
+/* What the warden sends on `reports`: first the pid with a pidfd, then each wait status. The relay
+ * sends a byte to have the command's group continued, and hangs up to end the run. */
 struct run_report {
     pid_t pid;
     int status;

@@ -120,6 +120,9 @@ const struct source_pattern source_patterns[] = {
     OPEN(CALLS_SHM_READ, ~0U, O_RDONLY | O_CLOEXEC | 0400000),
     OPEN(CALLS_SHM_READ, ~0U, O_RDONLY | O_CLOEXEC | 0100000),
     OPEN(CALLS_READ, O_PATH, 0),
+    {CALLS_LOOK, "stat lstat access faccessat faccessat2 readlink readlinkat chdir", ANY},
+    {CALLS_LOOK, "newfstatat", {BITS(3, AT_EMPTY_PATH, 0)}},
+    {CALLS_LOOK, "statx", {BITS(2, AT_EMPTY_PATH, 0)}},
 
     {CALLS_SELF, TUNING, {IS(0, 0)}},
     {CALLS_SELF, TUNING " kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", {IS(0, OWN_PID)}},

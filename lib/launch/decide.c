@@ -1,0 +1,133 @@
+/* The half of a launch that changes nothing in the process. */
+#include "base/path.h"
+#include "base/text.h"
+#include "launch/command.h"
+#include "launch/receipt.h"
+#include "launch/state.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static char **users_shell(struct ctx *cx)
+{
+    char **command = alloc(cx, 2, sizeof *command);
+    const char *shell = getenv("SHELL");
+    struct passwd *user = shell && *shell ? NULL : getpwuid(getuid());
+    shell = user ? user->pw_shell : shell;
+    command[0] = format(cx, "%s", shell && *shell ? shell : "/bin/sh");
+    return command;
+}
+
+static bool check_usage(struct ctx *cx, struct options *options)
+{
+    if (!options_take_policy(cx, options))
+        return false;
+    if (options->operands.n)
+        return fail(cx, "usage",
+                    "unexpected \"%s\": give exactly one of POLICY, --policy-fd and --preset, and "
+                    "put \"--\" before the command",
+                    *options->operands.at);
+    if (options->program == CAGE_EXEC_SESSION) {
+        options->command = options->command ? options->command : users_shell(cx);
+        return may_lead_session(cx);
+    }
+    return options->command || fail(cx, "usage", "no command: name one after \"--\"");
+}
+
+/* Processes are known by their entries there, and a changed identity would hide them. */
+static bool check_process(struct ctx *cx, struct launch *l)
+{
+    if (getuid() != geteuid() || getgid() != getegid())
+        return fail(cx, "system", "real and effective ids differ; do not install us setuid");
+    const char *self = host_view.read_link(cx, "/proc/self");
+    l->run.proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return (l->run.proc >= 0 && self && streq(self, format(cx, "%d", getpid()))) ||
+           fail(cx, "system", "/proc is missing or shows another PID namespace; mount a fresh one");
+}
+
+static bool check_gaps(struct ctx *cx, const struct plan *plan)
+{
+    if (inside_a_run() && (plan->gaps || plan->warden))
+        return fail(cx, "nested",
+                    "this is already a cage, and the policy needs a warden of its "
+                    "own; start it from outside");
+    return !plan->gaps || fail(cx, "gaps",
+                               "this host (tier %s, Landlock ABI %d) cannot enforce the policy as "
+                               "written, so the command was not started",
+                               plan->t1 ? "t1" : "t2", plan->facts->landlock_abi);
+}
+
+static bool gather_descriptors(struct ctx *cx, struct launch *l)
+{
+    struct facts *facts = &l->prepared.facts;
+    l->inherited = l->options.keep;
+    for (int fd = 0; fd <= STDERR_FILENO && !l->options.pty; fd++)
+        if (fcntl(fd, F_GETFD) == 0)
+            PUSH(cx, l->inherited, fd);
+    probe_descriptors(cx, facts, &l->inherited);
+    if (!l->options.pty)
+        return true;
+    if (!pty_open(cx, &l->relay.pty))
+        return false;
+    facts->terminal = l->relay.pty.name;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        PUSH(cx, l->inherited, fd);
+    return true;
+}
+
+static bool open_reports(struct ctx *cx, struct launch *l)
+{
+    const struct options *options = &l->options;
+    struct facts *facts = &l->prepared.facts;
+    facts->relays = options->program == CAGE_RUN;
+    facts->watch_reads = options->violations;
+    facts->watch = options->violations || options->receipt;
+    facts->explains = facts->watch || options->audit;
+    l->run.timeout_ms = options->timeout_ms;
+    if ((options->receipt && !receipt_check(cx, options->receipt)) ||
+        ((facts->watch || facts->relays) && !record_open(cx, &l->record, options->violations)))
+        return false;
+    protect_descriptor(cx, facts, options->status_fd);
+
+    const char *const reports[] = {options->receipt, options->violations};
+    EACH_OF (path, reports)
+        if (*path && path_descriptor(*path) >= 0)
+            protect_descriptor(cx, facts, path_descriptor(*path));
+        else if (*path && host_view.look(*path).type != NODE_DEVICE)
+            PUSH(cx, facts->own_files, path_join(cx, options->cwd, *path));
+    return true;
+}
+
+/* The warden never sees a command that we refuse ourselves. */
+static bool choose_program(struct ctx *cx, struct launch *l, const strings *candidates)
+{
+    l->program = command_choose(cx, l->plan, *l->options.command, candidates);
+    if (l->program || !candidates->n)
+        return l->program;
+    const char *path =
+        plan_real_path(cx, &host_view, path_join(cx, l->plan->facts->cwd, *candidates->at));
+    struct verdict verdict = plan_may(cx, l->plan, MAY_EXEC, path);
+    if (!verdict.allowed || in_scratch(verdict))
+        record_denial(&l->record, (struct denial){OP_EXEC, path, rule_name(verdict), false,
+                                                  getpid(), program_name(l->options.program)});
+    return false;
+}
+
+bool decide(struct ctx *cx, struct launch *l)
+{
+    struct options *options = &l->options;
+    struct prepared *p = &l->prepared;
+    if (!check_usage(cx, options) || !check_process(cx, l) || !prepare_policy(cx, options, p) ||
+        !gather_descriptors(cx, l) || !open_reports(cx, l))
+        return false;
+    strings candidates = command_candidates(cx, &p->bound, p->facts.cwd, *options->command);
+    EACH (path, candidates)
+        PUSH(cx, p->facts.passages, path_join(cx, p->facts.cwd, *path));
+    if (!prepare_plan(cx, p) || !check_gaps(cx, l->plan) || !choose_program(cx, l, &candidates))
+        return false;
+    if (options->audit)
+        l->before = audit_take(cx, l->plan);
+    return true;
+}

@@ -1,0 +1,145 @@
+#include "launch/pty.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { BACKGROUND_PAUSE_MS = 100 };
+
+static void copy_size(const struct pty *pty)
+{
+    struct winsize size = {.ws_row = 24, .ws_col = 80};
+    ioctl(pty->outer, TIOCGWINSZ, &size);
+    ioctl(pty->master, TIOCSWINSZ, &size);
+}
+
+bool pty_open(struct ctx *cx, struct pty *pty)
+{
+    for (int fd = STDERR_FILENO; fd >= 0; fd--)
+        pty->outer = isatty(fd) ? fd : pty->outer;
+    pty->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    const char *name = pty->master < 0 || unlockpt(pty->master) < 0 ? NULL : ptsname(pty->master);
+    pty->slave = name ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) : -1;
+    struct termios modes;
+    if (pty->slave < 0 || tcgetattr(pty->outer == STDIN_FILENO ? STDIN_FILENO : pty->slave, &modes))
+        return fail_errno(cx, "--pty: cannot open a terminal");
+    pty->name = format(cx, "%s", name);
+    if (pty->outer != STDIN_FILENO) /* nobody types, so nothing is echoed */
+        modes.c_lflag &= ~(tcflag_t)ECHO;
+    copy_size(pty);
+    return tcsetattr(pty->slave, TCSANOW, &modes) == 0 || fail_errno(cx, "--pty: cannot set modes");
+}
+
+bool pty_lead(struct ctx *cx, struct pty *pty)
+{
+    fd_close(&pty->master);
+    if (setsid() < 0 || ioctl(pty->slave, TIOCSCTTY, 0) < 0)
+        return fail_errno(cx, "--pty: cannot start a session");
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(pty->slave, fd) < 0)
+            return fail_errno(cx, "--pty: cannot attach the terminal");
+    return true;
+}
+
+bool pty_take_foreground(struct ctx *cx)
+{
+    return (setpgid(0, 0) == 0 && tcsetpgrp(STDIN_FILENO, getpid()) == 0) ||
+           fail_errno(cx, "--pty: cannot take the foreground");
+}
+
+static bool in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
+struct input {
+    char bytes[4096];
+    size_t length;
+    char last;
+    bool ended;
+};
+
+/* The end of input is typed: once to pass an unfinished line on, and once for the end itself. */
+static void read_input(const struct pty *pty, struct input *in)
+{
+    ssize_t got = read(STDIN_FILENO, in->bytes, sizeof in->bytes);
+    if (got > 0) {
+        in->length = (size_t)got;
+        in->last = in->bytes[got - 1];
+    } else if (!got || (errno != EAGAIN && errno != EINTR && !in_background())) {
+        struct termios modes = {.c_cc[VEOF] = CEOF};
+        tcgetattr(pty->master, &modes);
+        in->length = in->last == '\n' ? 1 : 2;
+        memset(in->bytes, modes.c_cc[VEOF], in->length);
+        in->ended = true;
+    }
+}
+
+static void *pump(void *argument)
+{
+    const struct pty *pty = argument;
+    struct input in = {.last = '\n'};
+    for (;;) {
+        bool waits = in_background();
+        struct pollfd watched[] = {{pty->master, (short)(POLLIN | (in.length ? POLLOUT : 0)), 0},
+                                   {in.length || in.ended || waits ? -1 : STDIN_FILENO, POLLIN, 0}};
+        poll(watched, COUNT(watched), waits ? BACKGROUND_PAUSE_MS : -1);
+        if (watched[1].revents)
+            read_input(pty, &in);
+        ssize_t put = in.length ? write(pty->master, in.bytes, in.length) : 0;
+        if (put > 0)
+            memmove(in.bytes, in.bytes + put, in.length -= (size_t)put);
+
+        char output[4096];
+        ssize_t got = read(pty->master, output, sizeof output);
+        if (got == 0 || (got < 0 && errno != EAGAIN)) /* EIO: nobody holds the other end */
+            return NULL;
+        if (got > 0 && !fd_write_all(STDOUT_FILENO, output, (size_t)got))
+            shutdown(pty->hang_up, SHUT_WR);
+    }
+}
+
+void pty_resume(struct pty *pty)
+{
+    if (pty->master < 0)
+        return;
+    copy_size(pty);
+    if (pty->outer != STDIN_FILENO || in_background() ||
+        (!pty->raw && tcgetattr(STDIN_FILENO, &pty->saved) < 0))
+        return;
+    struct termios modes = pty->saved;
+    cfmakeraw(&modes);
+    pty->raw = tcsetattr(STDIN_FILENO, TCSANOW, &modes) == 0;
+}
+
+void pty_restore(struct pty *pty)
+{
+    if (pty->raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &pty->saved);
+    pty->raw = false;
+}
+
+bool pty_start(struct ctx *cx, struct pty *pty, int hang_up)
+{
+    pty->hang_up = hang_up;
+    pty_resume(pty);
+    if (!(errno = pthread_create(&pty->pump, NULL, pump, pty)))
+        return true;
+    pty_restore(pty);
+    return fail_errno(cx, "--pty: cannot start a thread");
+}
+
+void pty_finish(struct pty *pty)
+{
+    fd_close(&pty->slave);
+    pthread_join(pty->pump, NULL);
+    pty_restore(pty);
+}

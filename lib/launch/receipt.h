@@ -1,0 +1,20 @@
+/* cage-run --receipt. cage-run(1) describes the format. */
+#pragma once
+
+#include "launch/audit.h"
+#include "launch/prepare.h"
+#include "launch/relay.h"
+
+struct receipt {
+    const struct options *options;
+    const struct prepared *prepared; /* NULL if the launch was refused */
+    const struct tally *tally;
+    const struct audit *audit; /* or NULL */
+    struct ending ending;
+    double seconds;
+    struct error error;
+};
+
+/* Before the launch: a run whose receipt cannot be written does not start. */
+bool receipt_check(struct ctx *cx, const char *path);
+bool receipt_write(struct ctx *cx, const struct receipt *receipt);

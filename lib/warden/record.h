@@ -1,0 +1,48 @@
+/* The record of denials: a diagnostic, on which no decision rests. Safe for threads. */
+#pragma once
+
+#include "plan/plan.h"
+
+#include <pthread.h>
+
+enum op { OP_READ, OP_WRITE, OP_EXEC, OP_CONNECT, OP_SIGNAL, OP_SYSCALL, OPS };
+
+struct denial {
+    enum op op;
+    const char *target; /* any bytes */
+    const char *rule;
+    bool entry; /* a write that makes, moves or removes a name */
+    int pid;    /* 0: not known */
+    const char *program;
+};
+
+/* In memory that the relay shares, and that the command loses at execve. */
+struct tally {
+    uint64_t denials[OPS];
+    bool cut;     /* some are counted but not listed */
+    bool closed;  /* the warden saw the run to its end */
+    bool started; /* the cage was complete */
+    bool timed_out;
+};
+
+struct record {
+    int fd; /* the violations file, or -1 */
+    struct tally *tally;
+    bool rewritable;
+    struct ctx cx;
+    pthread_mutex_t lock;
+    void *seen; /* a tsearch tree */
+    size_t lines, bytes;
+};
+
+/* `path` may be NULL: then denials are only counted. */
+bool record_open(struct ctx *cx, struct record *record, const char *path);
+void record_denial(struct record *record, struct denial denial);
+void record_close(struct record *record, const struct plan *plan);
+
+/* What the summary line and the receipt say: the counts, what they cover, and if that is all. */
+void record_summarize(struct ctx *cx, cJSON *object, const struct tally *tally,
+                      const struct plan *plan);
+
+/* The name of the rule behind a denial. */
+const char *rule_name(struct verdict verdict);
