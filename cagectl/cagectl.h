@@ -9,7 +9,8 @@ enum answer { ANSWER_YES, ANSWER_NO, ANSWER_BAD_INPUT };
 /* main.c has counted the operands. An error that is left in `cx` is printed, unless the answer is
  * ANSWER_YES or ANSWER_NO. */
 typedef enum answer subcommand(struct ctx *cx, const struct options *options);
-subcommand cagectl_presets;
+subcommand cagectl_probe, cagectl_presets, cagectl_check, cagectl_lower, cagectl_explain,
+    cagectl_diff, cagectl_suggest;
 
 /* output.c. Colour is used only on a terminal. */
 enum tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_BAD };
@@ -22,3 +23,9 @@ PRINTF(1) void remark(const char *fmt, ...);
 void say_json(struct ctx *cx, const cJSON *document);
 void json_add_strings(struct ctx *cx, cJSON *object, const char *key, const strings *list);
 const char *joined(struct ctx *cx, const strings *list, const char *between);
+
+/* planning.c. The plan keeps the class rules that lie outside every grant. */
+bool plan_for_answers(struct ctx *cx, const struct options *options, struct prepared *p);
+const char *host_words(struct ctx *cx, const struct facts *facts);
+void say_shortfalls(const struct plan *plan);
+cJSON *describe_plan(struct ctx *cx, const struct prepared *p);

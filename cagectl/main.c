@@ -18,7 +18,15 @@ static const struct row {
     subcommand *run;
     const char *help;
 } table[] = {
+    {"probe", "", false, 0, 0, cagectl_probe, "say what this host can enforce"},
     {"presets", "[NAME]", false, 0, 1, cagectl_presets, "list the presets, or print one"},
+    {"check", "POLICY", true, 0, 0, cagectl_check, "say what it allows, and whether it runs here"},
+    {"lower", "POLICY", true, 0, 0, cagectl_lower, "print the plan that enforces it"},
+    {"explain", "POLICY OP TARGET", true, 2, SIZE_MAX, cagectl_explain,
+     "may it read, write, exec or connect?"},
+    {"diff", "OLD NEW", false, 2, 2, cagectl_diff, "list what loosens and what tightens"},
+    {"suggest", "POLICY VIOLATIONS", true, 1, 1, cagectl_suggest,
+     "add the grants that a run lacked"},
     {"connect", "HOST PORT", false, 2, 2, run_connect, "tunnel through the run's proxy"},
 };
 

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/homes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,34 +61,26 @@ static bool read_policy(struct ctx *cx, struct prepared *p)
     /* By the name that was given too, or a link on the way could be turned to another policy. */
     if (file && p->facts.policy_file && !after(file, "/dev/") && !after(file, "/proc/"))
         p->facts.own_files.at[before] = path_join(cx, options->cwd, file);
+    p->text = text;
     return policy_add_text(cx, &p->policy, name, text, length);
 }
 
 /* Nobody means to hand over a whole home by standing in it. */
-static bool fit_for_workspace(struct ctx *cx, const struct facts *facts, const char *path)
-{
-    const char *all = plan_real_path(cx, facts->view, "/home");
-    EACH (home, facts->homes)
-        if (path_within(plan_real_path(cx, facts->view, *home), path))
-            return false;
-    return !path_within(all, path) && !streq(path_parent(cx, path), all);
-}
-
-static bool bind_slots(struct ctx *cx, struct prepared *p)
+static bool find_bindings(struct ctx *cx, struct prepared *p)
 {
     const struct facts *facts = &p->facts;
     const char *cwd = p->options->cwd;
-    struct bindings bindings = {
-        .home = facts->home, .default_workspace = fit_for_workspace(cx, facts, cwd) ? cwd : NULL};
+    p->bindings.home = facts->home;
+    p->bindings.default_workspace = holds_a_home(cx, facts, cwd) ? NULL : cwd;
     EACH (slot, p->options->slots) {
         if (*slot->value == '~' && !facts->home)
             return fail(cx, "unbound-slot", "--grant %s: \"~\" has no meaning; set HOME",
                         slot->name);
         const char *path =
             *slot->value == '~' ? format(cx, "%s%s", facts->home, slot->value + 1) : slot->value;
-        PUSH(cx, bindings.slots, {slot->name, path_clean(cx, path)});
+        PUSH(cx, p->bindings.slots, {slot->name, path_clean(cx, path)});
     }
-    return policy_bind(cx, &p->policy, &bindings, &p->bound);
+    return true;
 }
 
 static bool find_cwd(struct ctx *cx, struct prepared *p)
@@ -106,7 +99,7 @@ static bool find_cwd(struct ctx *cx, struct prepared *p)
            fail(cx, "missing-path", "--chdir %s: no such folder; make it first", options->chdir);
 }
 
-bool prepare_policy(struct ctx *cx, const struct options *options, struct prepared *p)
+bool prepare_unbound(struct ctx *cx, const struct options *options, struct prepared *p)
 {
     *p = (struct prepared){.options = options, .scout = {-1, -1, -1, 0}};
     if (!(options->preset ? policy_add_preset(cx, &p->policy, options->preset)
@@ -118,7 +111,12 @@ bool prepare_policy(struct ctx *cx, const struct options *options, struct prepar
         p->scout = scout_start(p->policy.net.mode != NET_ALL);
     probe_user(cx, &p->facts);
     protect_programs(cx, &p->facts);
-    return find_cwd(cx, p) && bind_slots(cx, p);
+    return find_cwd(cx, p) && find_bindings(cx, p);
+}
+
+bool prepare_policy(struct ctx *cx, const struct options *options, struct prepared *p)
+{
+    return prepare_unbound(cx, options, p) && policy_bind(cx, &p->policy, &p->bindings, &p->bound);
 }
 
 bool prepare_plan(struct ctx *cx, struct prepared *p)

@@ -5,7 +5,9 @@
 
 struct prepared {
     const struct options *options;
+    const char *text; /* of the policy's file, or NULL for a preset */
     struct policy policy, bound;
+    struct bindings bindings;
     struct facts facts;
     struct plan plan;
     struct scout scout;
@@ -14,6 +16,9 @@ struct prepared {
 /* Reads and layers the policy, learns about the user, and binds the slots. The caller may add to
  * the facts before prepare_plan. */
 bool prepare_policy(struct ctx *cx, const struct options *options, struct prepared *p);
+
+/* The same, short of the binding. */
+bool prepare_unbound(struct ctx *cx, const struct options *options, struct prepared *p);
 
 /* Probes the kernel and plans. On T1 the scout then waits to be joined; dismiss it either way. */
 bool prepare_plan(struct ctx *cx, struct prepared *p);

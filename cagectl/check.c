@@ -1,0 +1,151 @@
+/* cagectl check: the policy in plain words, and whether this host enforces it. */
+#include "cagectl.h"
+
+#include "plan/amend.h"
+
+#include <inttypes.h>
+
+static void tell(struct ctx *cx, strings *lines, const char *start, const strings *items)
+{
+    if (items->n)
+        PUSH(cx, *lines, format(cx, "%s %s", start, joined(cx, items, ", ")));
+}
+
+static void tell_files(struct ctx *cx, const struct policy *policy, strings *lines)
+{
+    static const char *const bases[] = {
+        [BASE_NONE] = "gets no system files",
+        [BASE_SYSTEM] = "reads and runs the system's programs",
+        [BASE_DEVELOPER] = "reads and runs the system's programs and the user's toolchains"};
+    static const char *const verbs[] = {[RULE_READ] = "reads",
+                                        [RULE_WRITE] = "writes",
+                                        [RULE_EXEC] = "runs programs in",
+                                        [RULE_SOCKET] = "connects to the sockets",
+                                        [RULE_PROTECT] = "cannot change",
+                                        [RULE_HIDE] = "cannot open"};
+    PUSH(cx, *lines, bases[policy->base]);
+    for (size_t kind = 0; kind < COUNT(verbs); kind++) {
+        strings paths = {0};
+        EACH (rule, policy->rules)
+            if (rule->kind == kind)
+                PUSH(cx, paths, shell_word(cx, rule->path));
+        tell(cx, lines, verbs[kind], &paths);
+    }
+}
+
+static strings port_names(struct ctx *cx, const ports *list)
+{
+    strings names = {0};
+    EACH (port, *list)
+        PUSH(cx, names, format(cx, "%d", *port));
+    return names;
+}
+
+static void tell_network(struct ctx *cx, const struct policy *policy, strings *lines)
+{
+    PUSH(cx, *lines,
+         policy->net.mode == NET_NONE  ? "has no network"
+         : policy->net.mode == NET_ALL ? "has the whole network"
+                                       : "reaches its own servers on loopback");
+    strings hosts = {0}, outside = port_names(cx, &policy->net.host_ports),
+            inside = port_names(cx, &policy->net.listen);
+    EACH (entry, policy->net.allow)
+        PUSH(cx, hosts, entry->text);
+    tell(cx, lines, policy->net.upstream ? "reaches, through an upstream proxy," : "reaches",
+         &hosts);
+    tell(cx, lines, "reaches the host's ports", &outside);
+    tell(cx, lines, "serves the host on the ports", &inside);
+}
+
+static void tell_process(struct ctx *cx, const struct policy *policy, strings *lines)
+{
+    const struct {
+        bool holds;
+        const char *words;
+    } settings[] = {
+        {policy->tmp, "has a private tmp"},
+        {policy->shm, "has shared memory of its own"},
+        {policy->sysv, "has System V IPC of its own"},
+        {policy->pty, "makes new terminals"},
+        {policy->tty == TTY_INHERIT, "opens the caller's terminal"},
+        {true, policy->fork ? "starts processes" : "starts no process"},
+        {policy->exec == EXEC_ANY, "runs any file that it can read"},
+        {policy->exec == EXEC_NEVER, "runs no further program"},
+        {policy->map_exec == MAP_GRANTED, "maps code only from where it may run programs"},
+        {policy->signals == SIGNALS_SAME_USER, "signals any process of the user"},
+        {policy->die_with_owner, "ends with the process that started it"},
+        {policy->env.inherit, "gets all variables but those that look secret"},
+    };
+    EACH_OF (setting, settings)
+        if (setting->holds)
+            PUSH(cx, *lines, setting->words);
+
+    strings set = {0}, limits = {0}, waivers = {0};
+    EACH (variable, policy->env.set)
+        PUSH(cx, set, variable->name);
+    for (size_t i = 0; i < LIMITS; i++)
+        if (policy->limits[i].set)
+            PUSH(cx, limits, format(cx, "%s %" PRIu64, limit_names[i], policy->limits[i].value));
+    EACH (waiver, policy->waivers) {
+        const char *class = class_info[waiver->class].name;
+        PUSH(cx, waivers, waiver->path ? format(cx, "%s at %s", class, waiver->path) : class);
+    }
+    tell(cx, lines, "gets the variables", &policy->env.pass);
+    tell(cx, lines, "gets the policy's values for", &set);
+    tell(cx, lines, "never inherits", &policy->env.drop);
+    tell(cx, lines, "is limited to", &limits);
+    tell(cx, lines, "is exempt from the hard-deny classes", &waivers);
+}
+
+/* Starts from none, so that what the policy accepts needlessly is left out. */
+static bool find_accepts(struct ctx *cx, const struct prepared *p, strings *names)
+{
+    struct policy bare = p->bound;
+    memset(bare.accept, 0, sizeof bare.accept);
+    amendments accepts = {0};
+    struct plan plan;
+    do
+        if (!plan_amended(cx, &bare, &p->facts, &accepts, &plan))
+            return false;
+    while (amend_gaps(cx, &plan, &accepts));
+    EACH (accept, accepts)
+        PUSH(cx, *names, accept->text);
+    return !plan.gaps && (plan.t1 || !p->options->needs_t1);
+}
+
+enum answer cagectl_check(struct ctx *cx, const struct options *options)
+{
+    struct prepared p;
+    if (!plan_for_answers(cx, options, &p))
+        return ANSWER_BAD_INPUT;
+    strings lines = {0}, accepts = {0};
+    tell_files(cx, &p.bound, &lines);
+    tell_network(cx, &p.bound, &lines);
+    tell_process(cx, &p.bound, &lines);
+    bool fits = find_accepts(cx, &p, &accepts);
+    enum answer verdict = p.plan.gaps ? ANSWER_NO : ANSWER_YES;
+
+    if (options->json) {
+        cJSON *answer = describe_plan(cx, &p);
+        json_add_strings(cx, answer, "summary", &lines);
+        if (fits)
+            json_add_strings(cx, answer, "accept", &accepts);
+        else
+            cJSON_AddNullToObject(answer, "accept");
+        say_json(cx, answer);
+        return verdict;
+    }
+    say(TONE_HEADING, "The command");
+    EACH (line, lines)
+        say(TONE_PLAIN, "  %s", *line);
+    say(p.plan.gaps ? TONE_BAD : TONE_GOOD, "This host (%s) %s", host_words(cx, &p.facts),
+        p.plan.gaps                                 ? "cannot enforce the policy"
+        : p.plan.shortfalls.n == p.plan.stay_parent ? "enforces the policy as written"
+                                                    : "enforces the policy, less what it accepts");
+    say_shortfalls(&p.plan);
+    if (!fits)
+        say(TONE_PLAIN, "No \"accept\" list lets it run here.");
+    else if (accepts.n)
+        say(TONE_PLAIN, "Here it needs \"accept\": [\"%s\"]", joined(cx, &accepts, "\", \""));
+    return verdict;
+}

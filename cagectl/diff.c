@@ -1,0 +1,119 @@
+/* cagectl diff: what loosens and what tightens from one policy to another. */
+#include "cagectl.h"
+
+#include "plan/diff.h"
+#include "policy/schema.h"
+
+struct side {
+    struct options options;
+    struct prepared p;
+    struct policy written;
+};
+
+/* Binds each slot that is still free to `prefix` and its own name, in "${}". */
+static void bind_free_slot(struct ctx *cx, struct bindings *bindings, const char *prefix,
+                           const char *path)
+{
+    size_t length = path ? slot_length(path) : 0;
+    if (!length)
+        return;
+    const char *name = substring(cx, path + strlen("${"), length - strlen("${}"));
+    if (bindings->default_workspace && streq(name, "workspace"))
+        return;
+    EACH (slot, bindings->slots)
+        if (streq(slot->name, name))
+            return;
+    PUSH(cx, bindings->slots, {name, format(cx, "%s${%s}", prefix, name)});
+}
+
+static bool bind_loosely(struct ctx *cx, const struct prepared *p, const char *workspace,
+                         const char *prefix, struct policy *bound)
+{
+    struct bindings bindings = {.home = p->bindings.home, .default_workspace = workspace};
+    struct policy policy = p->policy;
+    policy.env.set = (variables){0};
+    EACH (slot, p->bindings.slots)
+        PUSH(cx, bindings.slots, *slot);
+    EACH (rule, policy.rules)
+        bind_free_slot(cx, &bindings, prefix, rule->path);
+    EACH (waiver, policy.waivers)
+        bind_free_slot(cx, &bindings, prefix, waiver->path);
+    return policy_bind(cx, &policy, &bindings, bound);
+}
+
+static bool read_side(struct ctx *cx, const struct options *options, const char *operand,
+                      struct side *side)
+{
+    struct prepared *p = &side->p;
+    side->options = *options;
+    side->options.preset = after(operand, "preset:");
+    side->options.policy_file = side->options.preset ? NULL : operand;
+    side->options.needs_t1 = false;
+    /* For the plan, a free slot is a place where nothing can exist. */
+    bool read = prepare_unbound(cx, &side->options, p) &&
+                bind_loosely(cx, p, NULL, "", &side->written) &&
+                bind_loosely(cx, p, p->bindings.default_workspace, "/dev/null/", &p->bound);
+    side->written.env.set = p->policy.env.set;
+    EACH (rule, p->bound.rules)
+        rule->optional = true;
+    /* The two files' own places are no difference between their policies. */
+    p->facts.own_files.n = 0;
+    p->facts.policy_file = NULL;
+    read = read && prepare_plan(cx, p);
+    scout_dismiss(&p->scout);
+    p->plan.gaps = 0; /* it is compared as if it ran */
+    return read;
+}
+
+static void add_differences(struct ctx *cx, cJSON *array, const differences *list)
+{
+    EACH (difference, *list) {
+        cJSON *item = json_append_object(array);
+        json_add_text(cx, item, "key", difference->key);
+        json_add_text(cx, item, "subject", difference->subject);
+        json_add_text(cx, item, "path", difference->place);
+        cJSON_AddBoolToObject(item, "certain", difference->certain);
+    }
+}
+
+/* A difference is named by the side that allows more, and for these keys that side lacks it. */
+static bool is_restriction(const char *key)
+{
+    return streq(key, "fs.hide") || streq(key, "fs.protect") || streq(key, "env.drop") ||
+           streq(key, "trust-handoff");
+}
+
+static void say_differences(const differences *list, bool loosens)
+{
+    const char *verb = loosens ? "loosen" : "tighten";
+    EACH (d, *list)
+        say(loosens ? TONE_BAD : TONE_GOOD, "%s%s%s: %s: %s %s", d->certain ? "" : "may ", verb,
+            d->certain ? "s" : "", d->key, is_restriction(d->key) == loosens ? "no longer" : "now",
+            d->subject);
+}
+
+enum answer cagectl_diff(struct ctx *cx, const struct options *options)
+{
+    if (options->preset || options->policy_fd >= 0) {
+        set_error(cx, "usage", "diff takes two operands, each a file or preset:NAME");
+        return ANSWER_BAD_INPUT;
+    }
+    struct side old = {0}, new = {0};
+    if (!read_side(cx, options, options->operands.at[0], &old) ||
+        !read_side(cx, options, options->operands.at[1], &new))
+        return ANSWER_BAD_INPUT;
+    struct diff_side from = {&old.written, &old.p.plan}, to = {&new.written, &new.p.plan};
+    differences looser = diff_loosened(cx, from, to), tighter = diff_loosened(cx, to, from);
+    if (options->json) {
+        cJSON *answer = json_object(cx);
+        add_differences(cx, cJSON_AddArrayToObject(answer, "loosens"), &looser);
+        add_differences(cx, cJSON_AddArrayToObject(answer, "tightens"), &tighter);
+        say_json(cx, answer);
+    } else {
+        say_differences(&looser, true);
+        say_differences(&tighter, false);
+        if (!looser.n && !tighter.n)
+            say(TONE_PLAIN, "The policies allow the same.");
+    }
+    return looser.n ? ANSWER_NO : ANSWER_YES;
+}

@@ -1,0 +1,45 @@
+#include "cagectl.h"
+
+bool plan_for_answers(struct ctx *cx, const struct options *options, struct prepared *p)
+{
+    bool planned = prepare_policy(cx, options, p);
+    p->facts.explains = true;
+    planned = planned && prepare_plan(cx, p);
+    scout_dismiss(&p->scout);
+    if (planned && !p->plan.t1) /* a change may add a network */
+        probe_signed_tcp(&p->facts);
+    return planned;
+}
+
+const char *host_words(struct ctx *cx, const struct facts *facts)
+{
+    return format(cx, "tier %s, Landlock ABI %d", facts->features & HAS_NAMESPACES ? "t1" : "t2",
+                  facts->landlock_abi);
+}
+
+void say_shortfalls(const struct plan *plan)
+{
+    static const char *const words[] = {[SUPPORT_APPROXIMATED] = "approximated",
+                                        [SUPPORT_DROPPED] = "not enforced",
+                                        [SUPPORT_GAP] = "gap"};
+    EACH (found, plan->shortfalls) {
+        bool gap = found->support == SUPPORT_GAP;
+        say(gap ? TONE_BAD : TONE_PLAIN, "  %s: %s: %s: %s", words[found->support], found->id,
+            found->subject, found->reason);
+        say(TONE_PLAIN, "    lifted by %s", found->remedy);
+        if (gap && found->accept != ACCEPT_NONE)
+            say(TONE_PLAIN, "    or run with --accept %s", accept_names[found->accept]);
+    }
+    EACH (text, plan->stricter)
+        say(TONE_PLAIN, "  stricter: %s", *text);
+}
+
+cJSON *describe_plan(struct ctx *cx, const struct prepared *p)
+{
+    cJSON *answer = json_object(cx);
+    cJSON_AddBoolToObject(answer, "enforceable", !p->plan.gaps);
+    describe_cage(cx, answer, p, true);
+    describe_shortfalls(cx, cJSON_AddArrayToObject(answer, "gaps"), &p->plan, SUPPORT_GAP, true);
+    json_add_strings(cx, answer, "stricter", &p->plan.stricter);
+    return answer;
+}

@@ -1,0 +1,276 @@
+/* cagectl suggest: the policy, with the narrowest grants that answer a run's denials. The command
+ * chose what is in that file, so nothing in it undoes a rule, and each grant is named. */
+#include "cagectl.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "plan/amend.h"
+#include "plan/denial.h"
+#include "proxy/allow.h"
+
+#include <bsd/stdlib.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <uchar.h>
+#include <unistd.h>
+#include <wchar.h>
+
+enum { MOST_BYTES = 16 << 20, MOST_DENIALS = 10000, MOST_SEARCHES = 500 };
+
+struct pending {
+    struct denial denial;
+    size_t rank;
+};
+typedef VEC(struct pending) pendings;
+
+struct work {
+    struct ctx *cx;
+    const struct facts *facts;
+    const struct policy *bound;
+    struct plan plan; /* with `changes` */
+    amendments changes;
+    size_t searches;
+};
+
+/* Wide grants come first, so that the narrow ones inside them are not needed. */
+static size_t rank_of(struct ctx *cx, const struct query *query)
+{
+    if (!query->path)
+        return 0;
+    const char *path = query->entry ? path_parent(cx, query->path) : query->path;
+    size_t stage = query->right == MAY_WRITE ? 1 : query->right == MAY_EXEC ? 2 : 3;
+    return stage * DENIAL_MAX_BYTES + strlen(path);
+}
+
+static int pending_order(const void *left, const void *right)
+{
+    const struct pending *a = left, *b = right;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+static bool read_denials(struct ctx *cx, const char *name, pendings *all)
+{
+    OWNED int fd = open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    size_t length = 0, number = 0;
+    const char *text = fd < 0 ? NULL : fd_read_all(cx, fd, MOST_BYTES, &length);
+    if (!text)
+        return fail(cx, "bad-violations", "%s: %s; give a file that --violations wrote", name,
+                    errno == EFBIG ? "larger than the limit of 16 MiB" : strerror(errno));
+    bool complete = false;
+    for (const char *line = text, *end; line < text + length; line = end + 1) {
+        end = memchr(line, '\n', (size_t)(text + length - line));
+        end = end ? end : text + length;
+        if (++number > MOST_DENIALS)
+            return fail(cx, "bad-violations", "%s: longer than the limit of %d lines; split it",
+                        name, MOST_DENIALS);
+        struct denial denial;
+        if (line + strspn(line, " \t\r") == end)
+            continue;
+        if (!denial_parse(cx, format(cx, "%s: record %zu", name, number), line,
+                          (size_t)(end - line), &denial))
+            return false;
+        complete = denial.summary && !denial.incomplete;
+        if (!denial.summary)
+            PUSH(cx, *all, {denial, rank_of(cx, &denial.query)});
+    }
+    if (!complete)
+        remark("%s is incomplete, so the run may have met more denials", name);
+    return all->n < 2 || mergesort(all->at, all->n, sizeof *all->at, pending_order) == 0 ||
+           fail_errno(cx, "cannot sort the denials");
+}
+
+/* A JSON string in ASCII, or NULL if the text is not UTF-8. */
+static const char *json_in_ascii(struct ctx *cx, const char *text)
+{
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), ours = uselocale(utf8);
+    strings pieces = {0};
+    mbstate_t state = {0};
+    char16_t unit;
+    size_t used;
+    while ((used = mbrtoc16(&unit, text, strlen(text) + 1, &state)) && used != (size_t)-1 &&
+           used != (size_t)-2) {
+        bool plain = unit >= ' ' && unit <= '~' && unit != '"' && unit != '\\';
+        PUSH(cx, pieces, format(cx, plain ? "%c" : "\\u%04x", unit));
+        text += used == (size_t)-3 ? 0 : used; /* the second of a pair */
+    }
+    uselocale(ours);
+    if (utf8)
+        freelocale(utf8);
+    return used ? NULL : format(cx, "\"%s\"", joined(cx, &pieces, ""));
+}
+
+static bool is_temporary(struct ctx *cx, const struct facts *facts, const struct query *query)
+{
+    const char *const places[] = {"/tmp", "/var/tmp", facts->host_tmp};
+    const char *path = plan_real_path(cx, facts->view, query->path);
+    if (query->right == MAY_WRITE)
+        path = nearest_existing(cx, facts->view, query->entry ? path_parent(cx, path) : path);
+    EACH_OF (place, places)
+        if (streq(path, *place))
+            return true;
+    return false;
+}
+
+static bool switch_on(struct ctx *cx, amendments *changes, enum amendment_kind kind, bool already)
+{
+    if (!already)
+        PUSH(cx, *changes, {.kind = kind});
+    return true;
+}
+
+static bool find_for_call(struct ctx *cx, const struct policy *policy, const char *rule,
+                          amendments *changes)
+{
+    if (streq(rule, "process.fork"))
+        return switch_on(cx, changes, AMEND_FORK, policy->fork);
+    if (streq(rule, "ipc.sysv"))
+        return switch_on(cx, changes, AMEND_SYSV, policy->sysv);
+    EACH_OF (class, class_info)
+        if (streq(rule, class->name))
+            return fail(cx, "no-change",
+                        "it is in the hard-deny class %s; if you mean to allow "
+                        "it, add --waive %s",
+                        rule, rule);
+    if (streq(rule, "net"))
+        return fail(cx, "no-change",
+                    "it names no host; add one with --allow-host, and the next run "
+                    "names the others");
+    return fail(cx, "no-change", "it names nothing to grant; see %s in cage-policy(5)", rule);
+}
+
+static bool find_changes(struct ctx *cx, struct work *w, const struct denial *denial,
+                         amendments *changes)
+{
+    const struct query *query = &denial->query;
+    const struct host_entry *host = &query->host;
+    if (!query->right)
+        return find_for_call(cx, w->plan.policy, denial->rule, changes);
+    bool proxied = streq(denial->rule, "net.allow");
+    if (query->path && is_temporary(cx, w->facts, query)) {
+        if (w->bound->tmp && explain(cx, &w->plan, *query).obstacle)
+            return fail(cx, "no-change",
+                        "all programs share that folder; have this one use $TMPDIR");
+        return switch_on(cx, changes, AMEND_TMP, w->plan.policy->tmp);
+    }
+    if (!explain(cx, &w->plan, *query).obstacle)
+        return true;
+    if (!query->path && !host_is_loopback(host)) {
+        const char *class = host->kind == HOST_ADDRESS ? address_class(host->address) : NULL;
+        if (class)
+            return fail(cx, "no-change",
+                        "the address is %s; if you mean to allow it, add "
+                        "--allow-host %s",
+                        class, host->text);
+        if (!proxied)
+            return fail(cx, "no-change",
+                        "the program went round the proxy; have it use $https_proxy");
+    }
+    if (++w->searches > MOST_SEARCHES)
+        return fail(cx, "no-change", "the limit of %d grants is reached; grant folders",
+                    MOST_SEARCHES);
+    return amend_to_allow(cx, &w->plan, *query, true, changes);
+}
+
+/* Returns NULL, or why the denial stays. */
+static const char *answer_denial(struct work *w, const struct denial *denial)
+{
+    CTX(cx);
+    amendments found = {0}, all = w->changes;
+    if (!find_changes(&cx, w, denial, &found))
+        return format(w->cx, "%s", cx.error.message);
+    if (!found.n)
+        return NULL;
+    EACH (change, found) {
+        if (change->text && !json_in_ascii(&cx, change->text))
+            return "the path is not UTF-8, so no policy can hold it; rename it, or grant its "
+                   "folder";
+        change->text = change->text ? format(w->cx, "%s", change->text) : NULL;
+        PUSH(w->cx, all, *change);
+    }
+    struct plan plan;
+    if (!plan_amended(w->cx, w->bound, w->facts, &all, &plan))
+        return w->cx->error.message;
+    EACH (gap, plan.shortfalls)
+        if (gap->support == SUPPORT_GAP)
+            return format(w->cx, "granting it would open the gap %s (%s)", gap->id, gap->reason);
+    EACH (change, found) {
+        bool is_path = change->kind <= AMEND_SOCKET;
+        const char *real = is_path ? plan_real_path(&cx, w->facts->view, change->text) : NULL;
+        remark("%s%s", amendment_words(&cx, change),
+               real && !streq(real, change->text) ? format(&cx, " (it leads to %s)", real) : "");
+    }
+    w->changes = all;
+    w->plan = plan;
+    return NULL;
+}
+
+/* So that the policy also serves in another workspace or home. */
+static const char *portable(const struct work *w, const char *path)
+{
+    const struct variable roots[] = {{"${workspace}", w->bound->workspace}, {"~", w->facts->home}};
+    EACH_OF (root, roots)
+        if (root->value && !streq(root->value, "/") && path_within(path, root->value))
+            return format(w->cx, "%s%s", root->name, path + strlen(root->value));
+    return path;
+}
+
+/* Null is no valid value, so the policy cannot run until its author has put them back. */
+static bool withhold_secrets(cJSON *document)
+{
+    cJSON *net = cJSON_GetObjectItem(document, "net");
+    cJSON *set = cJSON_GetObjectItem(cJSON_GetObjectItem(document, "env"), "set");
+    const char *upstream = cJSON_GetStringValue(cJSON_GetObjectItem(net, "upstream"));
+    bool withheld = upstream && strchr(upstream, '@');
+    if (withheld)
+        cJSON_ReplaceItemInObject(net, "upstream", cJSON_CreateNull());
+    for (int i = 0; i < cJSON_GetArraySize(set); i++)
+        withheld |= cJSON_ReplaceItemInObjectCaseSensitive(set, cJSON_GetArrayItem(set, i)->string,
+                                                           cJSON_CreateNull());
+    return withheld;
+}
+
+static cJSON *authors_document(struct ctx *cx, const struct prepared *p)
+{
+    if (p->text)
+        return json_parse(cx, "bad-policy", "the policy", p->text, strlen(p->text));
+    cJSON *document = json_object(cx);
+    json_add(document, "version", cJSON_CreateNumber(1));
+    json_add_text(cx, document, "extends", p->options->preset);
+    return document;
+}
+
+enum answer cagectl_suggest(struct ctx *cx, const struct options *options)
+{
+    struct prepared p;
+    pendings denials = {0};
+    cJSON *document;
+    if (!plan_for_answers(cx, options, &p) || !(document = authors_document(cx, &p)) ||
+        !read_denials(cx, options->operands.at[0], &denials))
+        return ANSWER_BAD_INPUT;
+    if (p.plan.gaps) {
+        set_error(cx, "gaps", "this host cannot enforce the policy; cagectl check lists the gaps");
+        return ANSWER_BAD_INPUT;
+    }
+    struct work w = {cx, &p.facts, &p.bound, p.plan, {0}, 0};
+    bool answered = true;
+    EACH (pending, denials) {
+        const char *why = answer_denial(&w, &pending->denial);
+        if (why)
+            remark("left denied: %s %s: %s", pending->denial.op, pending->denial.target, why);
+        answered &= !why;
+    }
+    if (withhold_secrets(document)) {
+        remark("the values of env.set, and a net.upstream with credentials, are printed as null; "
+               "copy them back, or make the changes above in your own file");
+        answered = false;
+    }
+    EACH (change, w.changes) {
+        bool is_path = change->kind <= AMEND_SOCKET;
+        amendment_write(document, change,
+                        is_path ? cJSON_CreateRaw(json_in_ascii(cx, portable(&w, change->text)))
+                                : NULL);
+    }
+    say_json(cx, document);
+    return answered ? ANSWER_YES : ANSWER_NO;
+}

@@ -1,0 +1,66 @@
+#include "plan/denial.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
+#include <bsd/vis.h>
+
+const char *right_name(enum right right)
+{
+    static const char *const names[] = {
+        [MAY_READ] = "read", [MAY_WRITE] = "write", [MAY_EXEC] = "exec", [MAY_CONNECT] = "connect"};
+    return names[right];
+}
+
+enum right right_named(const char *name)
+{
+    for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1)
+        if (streq(name, right_name(right)))
+            return right;
+    return 0;
+}
+
+static const char *text_at(const cJSON *record, const char *key)
+{
+    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(record, key));
+}
+
+static bool refuse(struct ctx *cx, const char *where, const char *why)
+{
+    return fail(cx, "bad-violations", "%s: %s; give a file that --violations wrote", where, why);
+}
+
+bool denial_parse(struct ctx *cx, const char *where, const char *line, size_t length,
+                  struct denial *denial)
+{
+    if (length > DENIAL_MAX_BYTES)
+        return refuse(cx, where, "longer than the limit of 64 KiB");
+    const cJSON *record = json_parse(cx, "bad-violations", where, line, length);
+    if (!record)
+        return false;
+    *denial = (struct denial){.op = text_at(record, "op"), .rule = text_at(record, "rule")};
+    if (denial->op && streq(denial->op, "summary")) {
+        denial->summary = true;
+        denial->incomplete = cJSON_IsFalse(cJSON_GetObjectItemCaseSensitive(record, "complete"));
+        return true;
+    }
+    const char *encoded = text_at(record, "target");
+    if (!denial->op || !denial->rule || !encoded)
+        return refuse(cx, where, "\"op\", \"target\" or \"rule\" is missing");
+    char *target = alloc(cx, strlen(encoded) + 1, 1);
+    int decoded = strunvis(target, encoded);
+    if (decoded < 0 || (size_t)decoded != strlen(target))
+        return refuse(cx, where, "the target has a bad escape");
+    denial->target = target;
+
+    struct query *query = &denial->query;
+    enum right right = right_named(denial->op);
+    if (*target == '/') {
+        query->path = path_clean(cx, target);
+        query->right = right;
+        query->entry = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(record, "entry"));
+    } else if (right == MAY_CONNECT && host_parse(cx, target, &query->host) && query->host.port)
+        query->right = right;
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Reads a line of a violations file, whose text the command chose. */
+#pragma once
+
+#include "plan/explain.h"
+
+enum { DENIAL_MAX_BYTES = 1 << 16 };
+
+struct denial {
+    const char *op, *rule;
+    const char *target; /* raw bytes */
+    struct query query; /* its right is 0 unless the target is a path or a host */
+    bool summary, incomplete;
+};
+
+/* Errors are "bad-violations", and start with `where`. */
+bool denial_parse(struct ctx *cx, const char *where, const char *line, size_t length,
+                  struct denial *denial);
+
+/* The right that "read", "write", "exec" or "connect" names, else 0; and the way back. */
+enum right right_named(const char *name);
+const char *right_name(enum right right);

@@ -1,0 +1,38 @@
+/* Foretells what a run meets: the evaluator's verdict, and what the lowering makes of it. Modes,
+ * owners and a program's loader are not looked at. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* To read a folder is to list it, and to write one is to make a file in it. */
+struct query {
+    enum right right;
+    const char *path; /* absolute, and it may hold links; NULL for a host */
+    struct host_entry host;
+    bool entry; /* the write makes, removes or moves the name */
+};
+
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_GRANT, /* a rule that allows it would do */
+    OBSTACLE_RULE,  /* hidden or protected */
+    OBSTACLE_CLASS,
+    OBSTACLE_EXEC_NEVER,
+    OBSTACLE_GAPS,
+    OBSTACLE_HOST, /* the policy allows it, and this host enforces less */
+};
+
+struct decision {
+    enum obstacle obstacle;
+    struct query query;   /* as asked, or for a script the question about its interpreter */
+    const char *real;     /* where that path leads */
+    struct origin origin; /* with no layer where no written rule decides */
+    enum deny_class class;
+    const char *reason;
+    const char *caveat; /* or NULL */
+};
+
+struct decision explain(struct ctx *cx, const struct plan *plan, struct query query);
+
+/* `path`, or the nearest thing above it that exists. */
+const char *nearest_existing(struct ctx *cx, const struct view *view, const char *path);

@@ -1,0 +1,12 @@
+#include "plan/homes.h"
+
+#include "plan/internal.h"
+
+bool holds_a_home(struct ctx *cx, const struct facts *facts, const char *path)
+{
+    const char *all = plan_real_path(cx, facts->view, "/home");
+    EACH (home, facts->homes)
+        if (path_within(plan_real_path(cx, facts->view, *home), path))
+            return true;
+    return path_within(all, path) || streq(path_parent(cx, path), all);
+}
