@@ -2,6 +2,14 @@
 
 #include "proxy/proxy.h"
 
+#include <sys/time.h>
+#include <time.h>
+
+struct timed_connect {
+    struct socket_call *s;
+    struct timeval deadline;
+};
+
 static long attempt_connect(struct call *call, void *socket_call)
 {
     const struct socket_call *s = socket_call;
@@ -9,6 +17,36 @@ static long attempt_connect(struct call *call, void *socket_call)
     if (!result || result == -EINPROGRESS)
         let_go(call->warden, s->fd);
     return result;
+}
+
+static struct timeval now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (struct timeval){time.tv_sec, time.tv_nsec / 1000};
+}
+
+/* A waiting call is interrupted and made again, which would restart SO_SNDTIMEO for ever. */
+static long attempt_timed_connect(struct call *call, void *timed_connect)
+{
+    const struct timed_connect *timed = timed_connect;
+    long result = attempt_connect(call, timed->s);
+    struct timeval time = now();
+    if (result != -EINTR || timercmp(&time, &timed->deadline, <))
+        return result;
+    return timed->s->family == AF_UNIX ? -EAGAIN : -EINPROGRESS;
+}
+
+static long defer_connect(struct call *call, struct socket_call *s)
+{
+    struct timeval limit, start = now();
+    socklen_t length = sizeof limit;
+    if (getsockopt(s->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, &length) < 0 || !timerisset(&limit))
+        return defer(call, attempt_connect, s);
+    struct timed_connect *timed = alloc(&call->cx, 1, sizeof *timed);
+    timed->s = s;
+    timeradd(&start, &limit, &timed->deadline);
+    return defer(call, attempt_timed_connect, timed);
 }
 
 static bool is_ip(const struct socket_call *s)
@@ -29,7 +67,7 @@ static long perform_connect(struct call *call, struct socket_call *s)
     if (error)
         return error;
     bool waits = s->type != SOCK_DGRAM && !(fcntl(s->fd, F_GETFL) & O_NONBLOCK);
-    return waits ? defer(call, attempt_connect, s) : attempt_connect(call, s);
+    return waits ? defer_connect(call, s) : attempt_connect(call, s);
 }
 
 static long attempt_bind(struct call *call, struct socket_call *s)

@@ -63,12 +63,11 @@ static long bind_abstract(struct call *call, struct socket_call *s)
 /* A socket remembers its path as given, and programs hand that on, so we bind the caller's very
  * words from the caller's folder. The run's own calls wait meanwhile, so they mean the same. Our
  * threads share one working directory, hence the child. */
-static long bind_as_written(struct call *call, const struct socket_call *s)
+static long bind_as_written(int cwd, const struct socket_call *s)
 {
     if (*path_of(&s->address) == '/')
         return result_of(bind(s->fd, &s->address.any, s->address.length));
-    int cwd = hold(call, open(format(&call->cx, "%d/cwd", call->thread), O_PATH | O_CLOEXEC));
-    pid_t child = cwd < 0 ? -1 : fork_quietly(0, NULL);
+    pid_t child = fork_quietly(0, NULL);
     if (child == 0)
         _exit(fchdir(cwd) < 0 || bind(s->fd, &s->address.any, s->address.length) < 0 ? errno : 0);
     int status;
@@ -77,13 +76,15 @@ static long bind_as_written(struct call *call, const struct socket_call *s)
     return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
 }
 
-/* Whether the words lead to the same folder for us, as they do not through /proc/self. */
-static bool means_the_same(struct call *call, const char *text, const struct place *place)
+/* Whether the words lead to the same folder for us, and will go on doing so. The run can change its
+ * working directory and its descriptors unseen, so we hold the one and follow no link of /proc. */
+static bool means_the_same(struct call *call, int cwd, const char *text, const struct place *place)
 {
-    const char *start = *text == '/' ? "" : format(&call->cx, "%d/cwd/", call->thread);
-    const char *way = format(&call->cx, "%s%.*s.", start, (int)(path_name(text) - text), text);
+    const char *way = format(&call->cx, "%.*s.", (int)(path_name(text) - text), text);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+    OWNED int folder = (int)syscall(SYS_openat2, cwd, way, &how, sizeof how);
     struct stat ours, theirs;
-    return stat(way, &ours) == 0 && fstat(place->folder, &theirs) == 0 &&
+    return folder >= 0 && fstat(folder, &ours) == 0 && fstat(place->folder, &theirs) == 0 &&
            ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
@@ -103,8 +104,9 @@ long bind_unix(struct call *call, struct socket_call *s)
         return -EACCES;
     if ((error = adopt_umask(call)))
         return error;
-    if (means_the_same(call, text, &place))
-        return bind_as_written(call, s);
+    OWNED int cwd = open(format(&call->cx, "%d/cwd", call->thread), O_PATH | O_CLOEXEC);
+    if (means_the_same(call, cwd, text, &place))
+        return bind_as_written(cwd, s);
     const char *direct = format(&call->cx, "%s/%s", own_link(call, place.folder), place.name);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(direct) >= sizeof address.sun_path)
