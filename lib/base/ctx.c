@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,18 +20,21 @@ static _Noreturn void out_of_memory(void)
     errx(EXIT_REFUSED, "out of memory");
 }
 
-static struct block *new_block(struct ctx *cx, size_t count, size_t size)
+/* Small objects are cut from chunks that double in size. AddressSanitizer must see each alone. */
+#ifdef __SANITIZE_ADDRESS__
+enum { FIRST_CHUNK = 0, LARGEST_CHUNK = 0 };
+#else
+enum { FIRST_CHUNK = 960, LARGEST_CHUNK = 32768 };
+#endif
+
+static void *new_block(struct ctx *cx, size_t bytes)
 {
-    size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) ||
-        __builtin_add_overflow(bytes, sizeof(struct block), &bytes))
-        out_of_memory();
-    struct block *block = calloc(1, bytes);
+    struct block *block = malloc(sizeof *block + bytes);
     if (!block)
         out_of_memory();
-    block->next = cx->blocks;
+    *block = (struct block){.next = cx->blocks};
     cx->blocks = block;
-    return block;
+    return block->room;
 }
 
 void ctx_free(struct ctx *cx)
@@ -41,24 +45,42 @@ void ctx_free(struct ctx *cx)
         cx->blocks = block->next;
         if (block->release)
             block->release(block->object);
-        free(block);
+        else
+            free(block);
     }
-    cx->error = (struct error){0};
+    *cx = (struct ctx){0};
     errno = saved;
 }
 
 void *alloc(struct ctx *cx, size_t count, size_t size)
 {
-    return new_block(cx, count, size)->room;
+    const size_t unit = _Alignof(max_align_t);
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        out_of_memory();
+    size_t rounded = (bytes / unit + 1) * unit;
+    if (rounded > cx->spare_bytes) {
+        size_t chunk = !cx->chunk_bytes                  ? FIRST_CHUNK
+                       : cx->chunk_bytes < LARGEST_CHUNK ? cx->chunk_bytes * 2
+                                                         : cx->chunk_bytes;
+        if (rounded > chunk / 2)
+            return memset(new_block(cx, bytes), 0, bytes);
+        cx->spare = new_block(cx, chunk);
+        cx->spare_bytes = cx->chunk_bytes = chunk;
+    }
+    cx->spare += rounded;
+    cx->spare_bytes -= rounded;
+    return memset(cx->spare - rounded, 0, bytes);
 }
 
+/* Its note lies in older memory, and so is released first. */
 void *own(struct ctx *cx, void *object, void (*release)(void *))
 {
     if (!object)
         out_of_memory();
-    struct block *block = new_block(cx, 0, 0);
-    block->object = object;
-    block->release = release;
+    struct block *note = alloc(cx, 1, sizeof *note);
+    *note = (struct block){cx->blocks, object, release};
+    cx->blocks = note;
     return object;
 }
 

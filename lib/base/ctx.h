@@ -17,6 +17,8 @@ struct error {
 
 struct ctx {
     struct block *blocks;
+    char *spare; /* what is left of the newest chunk */
+    size_t spare_bytes, chunk_bytes;
     struct error error;
 };
 

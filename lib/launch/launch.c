@@ -51,7 +51,9 @@ static bool enclose(struct ctx *cx, struct launch *l)
     const struct plan *plan = l->plan;
     if (plan->t1)
         return scout_join(cx, &l->prepared.scout) && keep_host_view(cx, l) &&
-               enter_root(cx, plan, &l->run.proc) && (!plan->warden || warden_start(cx, &l->run));
+               enter_root(cx, plan, &l->run.proc) && scout_detach_host(cx, &l->prepared.scout) &&
+               (!plan->warden || warden_start(cx, &l->run));
+    scout_dismiss(&l->prepared.scout);
     if (keep_host_view(cx, l) && make_scratch(cx, plan) &&
         (!plan->warden || (restrict_warden(cx, plan, &l->inherited) && warden_start(cx, &l->run))))
         return true;
@@ -79,10 +81,10 @@ static bool filter_calls(struct ctx *cx, struct launch *l)
  * any other step fail. */
 static bool confine(struct ctx *cx, struct launch *l)
 {
-    scout_dismiss(&l->prepared.scout);
     return (!l->options.pty || pty_take_foreground(cx)) && show_self(cx, l) &&
            restrict_command(cx, l->plan, &l->inherited) && drop_privileges(cx, 0) &&
-           enter_cwd(cx, l) && filter_calls(cx, l) && pass_only(cx, &l->inherited) &&
+           enter_cwd(cx, l) && filter_calls(cx, l) &&
+           (!l->plan->t1 || scout_finish(cx, &l->prepared.scout)) && pass_only(cx, &l->inherited) &&
            report_caged(cx, &l->prepared);
 }
 

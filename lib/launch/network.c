@@ -101,9 +101,18 @@ static bool open_doors(struct ctx *cx, struct proxy_setup *setup, struct run *ru
     return run->tickets != MAP_FAILED || fail_errno(cx, "cannot share memory with the proxy");
 }
 
-static _Noreturn void become_proxy(struct ctx *cx, const struct run *run,
-                                   const struct proxy_setup *setup)
+struct beginning {
+    struct ctx *cx;
+    const struct run *run;
+    const struct proxy_setup *setup;
+};
+
+static void become_proxy(void *beginning)
 {
+    const struct beginning *b = beginning;
+    struct ctx *cx = b->cx;
+    const struct run *run = b->run;
+    const struct proxy_setup *setup = b->setup;
     descriptors own = {0};
     PUSH(cx, own, setup->warden);
     EACH (door, setup->doors)
@@ -130,9 +139,7 @@ bool proxy_start(struct ctx *cx, struct run *run, const struct scout *scout)
         return fail_errno(cx, "cannot make a channel to the proxy");
     run->proxy = ends[0];
     setup.warden = ends[1];
-    pid_t starter = fork_orphan();
-    if (starter == 0)
-        become_proxy(cx, run, &setup);
+    pid_t starter = start_orphan(become_proxy, &(struct beginning){cx, run, &setup});
     fd_close(&setup.warden);
     EACH (door, setup.doors)
         fd_close(&door->fd);

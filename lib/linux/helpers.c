@@ -1,8 +1,10 @@
 #include "linux/kernel.h"
 #include "linux/linux.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -27,12 +29,30 @@ void retitle(struct title title, const char *name)
         (void)snprintf(memset(title.at, 0, title.room), title.room, "%s", name);
 }
 
-pid_t fork_orphan(void)
+struct orphan {
+    void (*body)(void *argument);
+    void *argument;
+};
+
+static int start_and_leave(void *orphan)
 {
-    pid_t starter = fork_quietly(0, NULL);
-    if (starter == 0 && fork() != 0)
-        _exit(0);
-    return starter;
+    const struct orphan *o = orphan;
+    if (fork() == 0)
+        o->body(o->argument);
+    _exit(0);
+}
+
+/* The process in between borrows our memory, as after vfork, which saves copying it twice. The
+ * helper goes on with a copy of its stack. */
+pid_t start_orphan(void (*body)(void *argument), void *argument)
+{
+    enum { STACK_BYTES = 512 * 1024 };
+    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    struct orphan orphan = {body, argument};
+    return stack == MAP_FAILED
+               ? -1
+               : clone(start_and_leave, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK, &orphan);
 }
 
 bool become_helper(struct ctx *cx, struct title title, const char *name, descriptors keep)

@@ -1,6 +1,9 @@
 /* Kernel interfaces that the C library does not wrap, or that older headers lack. */
 #pragma once
 
+#include "base/ctx.h"
+
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -42,4 +45,10 @@ static inline long long now_ms(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static inline void fill_randomly(void *bytes, size_t length)
+{
+    if (getentropy(bytes, length) < 0)
+        err(EXIT_REFUSED, "cannot get random numbers");
 }

@@ -68,15 +68,15 @@ static bool finish(struct ruleset *set)
            fail_errno(set->cx, "cannot apply the Landlock ruleset");
 }
 
+/* A file takes only the rights that are about files. The kernel says which it is. */
 static bool allow_fd(const struct ruleset *set, int fd, uint64_t rights)
 {
-    struct stat st;
-    if (fstat(fd, &st) < 0)
-        return false;
-    struct landlock_path_beneath_attr rule = {
-        rights & set->handled & (S_ISDIR(st.st_mode) ? EVERY_RIGHT : ON_FILES), fd};
-    return !rule.allowed_access ||
-           syscall(SYS_landlock_add_rule, set->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+    struct landlock_path_beneath_attr rule = {rights & set->handled, fd};
+    if (!rule.allowed_access ||
+        syscall(SYS_landlock_add_rule, set->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0)
+        return true;
+    return errno == EINVAL && rule.allowed_access & ~(uint64_t)ON_FILES &&
+           allow_fd(set, fd, rights & ON_FILES);
 }
 
 static bool allow(const struct ruleset *set, const char *path, uint64_t rights, bool optional)
@@ -106,17 +106,35 @@ static bool allow_inherited(const struct ruleset *set, const descriptors *inheri
     return true;
 }
 
-static bool allow_grants(const struct ruleset *set, const struct plan *plan, bool writing)
+/* `everywhere` are the rights that the root has already. */
+static bool allow_grants(const struct ruleset *set, const struct plan *plan, bool writing,
+                         uint64_t everywhere)
 {
+    const struct grant *outer = NULL;
     EACH (grant, plan->grants) {
+        if (!outer || !path_within(grant->path, outer->path))
+            outer = grant;
+        else if (!(grant->rights & (MAY_WRITE | ~outer->rights)))
+            continue;
         uint64_t rights =
             (grant->rights & MAY_READ ? READING : 0U) | (grant->rights & MAY_EXEC ? EXECUTE : 0U);
         if (grant->rights & MAY_WRITE)
             rights |= grant->direct ? WRITING_DEVICES : writing ? WRITING : 0;
-        if (!allow(set, grant->path, rights, grant->optional))
+        rights &= grant->type == NODE_FOLDER ? EVERY_RIGHT : ON_FILES;
+        if (!allow(set, grant->path, rights & ~everywhere, grant->optional))
             return false;
     }
     return true;
+}
+
+/* T1's root holds nothing but what is granted and the ways there, so one rule can stand for the
+ * reading of it all; unless a folder is there for its sockets, or reached from the host's root. */
+static uint64_t rights_of_root(const struct plan *plan)
+{
+    bool all_readable = !plan->facts->inherits_folder;
+    EACH (grant, plan->grants)
+        all_readable &= grant->rights & MAY_READ || grant->type == NODE_SOCKET;
+    return !plan->t1 ? 0 : all_readable ? READING : READ_DIR;
 }
 
 static uint64_t scopes_of(const struct plan *plan)
@@ -129,7 +147,7 @@ bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors 
     struct ruleset set = {.cx = cx};
     if (!begin(&set, plan->facts->landlock_abi,
                (struct attributes){CHANGING, 0, scopes_of(plan)}) ||
-        !allow_grants(&set, plan, true) || !allow_inherited(&set, inherited))
+        !allow_grants(&set, plan, true, 0) || !allow_inherited(&set, inherited))
         return false;
     const char *const scratch[] = {plan->tmp, plan->shm};
     EACH_OF (path, scratch)
@@ -146,13 +164,15 @@ bool restrict_command(struct ctx *cx, const struct plan *plan, const descriptors
 {
     /* Where the host's network is shared, only the warden binds and connects. */
     bool own_tcp = plan->own_network || plan->net == NET_ALL;
+    uint64_t root = rights_of_root(plan);
     struct ruleset set = {.cx = cx};
     if (!begin(&set, plan->facts->landlock_abi,
                (struct attributes){EVERY_RIGHT, own_tcp ? 0 : ALL_TCP, scopes_of(plan)}) ||
-        !allow_grants(&set, plan, !plan->guard) || !allow_inherited(&set, inherited))
+        !allow_grants(&set, plan, !plan->guard, root & READ_FILE ? root : 0) ||
+        !allow_inherited(&set, inherited))
         return false;
-    /* T1's root holds nothing but what is granted, and the ways there. */
-    bool seen = plan->t1 ? allow(&set, "/", READ_DIR, false) && allow(&set, "/proc", READING, false)
+
+    bool seen = plan->t1 ? allow(&set, "/", root, false) && allow(&set, "/proc", READING, false)
                          : allow(&set, format(cx, "/proc/%d", getpid()), READING, false);
     if (plan->t1 && plan->policy->tty == TTY_INHERIT)
         seen = seen && allow(&set, "/dev/console", READ_FILE | WRITING_DEVICES, true);

@@ -33,6 +33,10 @@ struct scout scout_start(bool network);
 bool scout_succeeded(struct scout *scout);
 int scout_socket(const struct scout *scout, int family); /* TCP, in the new network */
 bool scout_join(struct ctx *cx, struct scout *scout);
+/* After enter_root, the host's root still lies on top of ours. Detaching it takes a while, so the
+ * scout does that while we go on; scout_finish waits, and says whether it worked. */
+bool scout_detach_host(struct ctx *cx, const struct scout *scout);
+bool scout_finish(struct ctx *cx, struct scout *scout);
 void scout_dismiss(struct scout *scout);
 
 /* root.c. `proc` is replaced by a descriptor for the real /proc, which no path leads to now. */
@@ -76,9 +80,9 @@ struct title {
 };
 char **copy_arguments(struct ctx *cx, char **argv, struct title *title);
 void retitle(struct title title, const char *name);
-/* Forks twice, so that the command has no child that it did not start. Returns 0 in the helper,
- * and in the caller the short-lived process in between, to be waited for with __WALL. */
-pid_t fork_orphan(void);
+/* Forks twice, so that the command has no child that it did not start. Returns the short-lived
+ * process in between, to be waited for with __WALL. */
+pid_t start_orphan(void (*body)(void *argument), void *argument);
 /* Leaves the command's session, name and descriptors behind. */
 bool become_helper(struct ctx *cx, struct title title, const char *name, descriptors keep);
 

@@ -41,10 +41,17 @@ static bool raise_loopback(void)
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0;
 }
 
-static void serve_sockets(int channel)
+/* A request is a socket's family, or this. */
+enum { DETACH_HOST = -1 };
+
+static void serve(int channel)
 {
-    for (int family; fd_receive(channel, &family, sizeof family, NULL);) {
-        OWNED int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    for (int request; fd_receive(channel, &request, sizeof request, NULL);) {
+        if (request == DETACH_HOST) {
+            fd_send(channel, &(int){umount2("/", MNT_DETACH) ? errno : 0}, sizeof(int), -1);
+            return;
+        }
+        OWNED int fd = socket(request, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         fd_send(channel, &(int){errno}, sizeof(int), fd);
     }
 }
@@ -71,7 +78,7 @@ struct scout scout_start(bool network)
         close(ends[0]);
         if (map_self(uid, gid) && unshare(kinds) == 0 && can_mount() &&
             (!network || raise_loopback()) && fd_send(ends[1], "", 1, -1))
-            serve_sockets(ends[1]);
+            serve(ends[1]);
         _exit(0);
     }
     close(ends[1]);
@@ -91,8 +98,23 @@ bool scout_join(struct ctx *cx, struct scout *scout)
 {
     if (setns(scout->pidfd, scout->kinds) < 0)
         return fail_errno(cx, "cannot enter the run's namespaces (--tier t2 does without them)");
-    shutdown(scout->channel, SHUT_RDWR);
     return true;
+}
+
+bool scout_detach_host(struct ctx *cx, const struct scout *scout)
+{
+    return fd_send(scout->channel, &(int){DETACH_HOST}, sizeof(int), -1) ||
+           fail_errno(cx, "cannot leave the host's root");
+}
+
+bool scout_finish(struct ctx *cx, struct scout *scout)
+{
+    int error = 0;
+    bool heard = fd_receive(scout->channel, &error, sizeof error, NULL);
+    error = heard ? error : errno;
+    scout_dismiss(scout);
+    errno = error;
+    return !error || fail_errno(cx, "cannot leave the host's root");
 }
 
 void scout_dismiss(struct scout *scout)

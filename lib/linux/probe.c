@@ -6,13 +6,13 @@
 #include "linux/kernel.h"
 #include "linux/linux.h"
 
-#include <bsd/stdlib.h>
 #include <inttypes.h>
 #include <linux/landlock.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -28,7 +28,9 @@ static const char *absolute(struct ctx *cx, const char *path)
 /* From the file alone: asking NSS can take longer than the whole launch. */
 static void probe_homes(struct ctx *cx, struct facts *facts)
 {
-    FILE *passwd = fopen("/etc/passwd", "re");
+    char *text = file_read_all(cx, AT_FDCWD, "/etc/passwd", SIZE_MAX);
+    FILE *passwd =
+        text ? fmemopen(text, strlen(text), "r") : NULL; /* fgetpwent seeks for each line */
     for (struct passwd *user; passwd && (user = fgetpwent(passwd));) {
         const char *home = absolute(cx, user->pw_dir);
         uid_t uid = user->pw_uid;
@@ -52,7 +54,7 @@ static void probe_homes(struct ctx *cx, struct facts *facts)
 static uint64_t random_bits(void)
 {
     uint64_t bits;
-    arc4random_buf(&bits, sizeof bits);
+    fill_randomly(&bits, sizeof bits);
     return bits;
 }
 

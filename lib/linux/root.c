@@ -154,8 +154,7 @@ bool enter_root(struct ctx *cx, const struct plan *plan, int *proc)
         if (!take_step(&site, m))
             return fail_errno(cx, "cannot place %s in the run's root", m->path);
     umask(mask);
-    if (fchdir(site.root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-        umount2(".", MNT_DETACH) < 0)
+    if (fchdir(site.root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
         return fail_errno(cx, "cannot enter the run's root (--tier t2 does without one)");
     EACH (tree, site.to_seal) {
         if (!set_flags(*tree, MOUNT_ATTR_RDONLY, 0))

@@ -1,6 +1,7 @@
+#include "linux/kernel.h"
 #include "linux/linux.h"
 
-#include <bsd/stdlib.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 /* The top bits say that this is a tag, and the rest whose. */
@@ -9,7 +10,7 @@ enum { TAG_MARK = 0x7ca, TAG_RANDOM_BITS = 52 };
 uint64_t new_tag(void)
 {
     uint64_t bits;
-    arc4random_buf(&bits, sizeof bits);
+    fill_randomly(&bits, sizeof bits);
     return (uint64_t)TAG_MARK << TAG_RANDOM_BITS | bits >> (64 - TAG_RANDOM_BITS);
 }
 

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -33,7 +34,7 @@ static struct node look(const char *path)
                          st.st_dev,
                          st.st_ino,
                          st.st_nlink,
-                         st.st_mode & (S_IWGRP | S_IWOTH) || st.st_uid == geteuid(),
+                         st.st_mode & (S_IWGRP | S_IWOTH) || st.st_uid == getauxval(AT_EUID),
                          st.st_mode & S_IROTH};
 }
 
@@ -57,18 +58,21 @@ static const char *read_file(struct ctx *cx, const char *path)
 static folder_entries list(struct ctx *cx, const char *path, size_t most)
 {
     folder_entries entries = {0};
-    DIR *dir = opendir(path);
-    if (!dir)
-        return entries;
-    for (struct dirent *entry; entries.n < most && (entry = readdir(dir));) {
-        if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
-            continue;
-        const char *name = substring(cx, entry->d_name, strlen(entry->d_name));
-        PUSH(cx, entries,
-             {name, entry->d_type == DT_UNKNOWN ? look(path_join(cx, path, name)).type
-                                                : type_of(DTTOIF((unsigned)entry->d_type))});
+    OWNED int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct dirent64 batch[16]; /* readdir would fill 32 KiB, however little we want */
+    for (ssize_t bytes; folder >= 0 && entries.n < most &&
+                        (bytes = getdents64(folder, batch, sizeof batch)) > 0;) {
+        const struct dirent64 *entry;
+        for (ssize_t at = 0; at < bytes && entries.n < most; at += entry->d_reclen) {
+            entry = (const struct dirent64 *)((const char *)batch + at);
+            if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+                continue;
+            const char *name = substring(cx, entry->d_name, strlen(entry->d_name));
+            PUSH(cx, entries,
+                 {name, entry->d_type == DT_UNKNOWN ? look(path_join(cx, path, name)).type
+                                                    : type_of(DTTOIF((unsigned)entry->d_type))});
+        }
     }
-    closedir(dir);
     return entries;
 }
 

@@ -9,6 +9,13 @@ static void note_file(struct gatherer *g, const struct rule *rule, const char *p
         PUSH(g->cx, g->linked, {path, node, rule->rights, rule->class});
 }
 
+/* Git fills each hooks folder with these, and never runs them. */
+static bool is_sample(const struct rule *rule, const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return rule->class == CLASS_TRUST_HANDOFF && suffix && streq(suffix, ".sample");
+}
+
 strings survey(struct gatherer *g, const struct rule *rule, struct reach reach)
 {
     strings folders = {0}, found = {0};
@@ -23,7 +30,7 @@ strings survey(struct gatherer *g, const struct rule *rule, struct reach reach)
         EACH (entry, entries) {
             if (entry->type == NODE_LINK)
                 PUSH(g->cx, found, path_join(g->cx, folder, entry->name));
-            else if (entry->type == NODE_FILE && reach.deep)
+            else if (entry->type == NODE_FILE && reach.deep && !is_sample(rule, entry->name))
                 note_file(g, rule, path_join(g->cx, folder, entry->name));
             else if (entry->type == NODE_FOLDER && reach.deep && !streq(entry->name, "worktrees"))
                 PUSH(g->cx, folders, path_join(g->cx, folder, entry->name));

@@ -1,5 +1,6 @@
 /* The command's environment. */
 #include "plan/internal.h"
+#include "proxy/allow.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -61,11 +62,8 @@ static bool looks_secret(const char *name, const char *value)
 /* Whether the proxy, and not the run's own loopback, is meant by "localhost". */
 static bool allows_loopback(const struct policy *policy)
 {
-    static const uint8_t v4[13] = {[10] = 0xff, 0xff, 127}, v6[16] = {[15] = 1};
     EACH (entry, policy->net.allow)
-        if (entry->kind == HOST_ADDRESS
-                ? !memcmp(entry->address, v4, sizeof v4) || !memcmp(entry->address, v6, sizeof v6)
-                : streq(entry->name, "localhost"))
+        if (host_is_loopback(entry))
             return true;
     return false;
 }

@@ -96,6 +96,8 @@ struct rule add_deny(struct gatherer *g, struct rule rule)
     struct resolved to = resolve(g, rule.path);
     /* People switch a file off by linking it to /dev/null, and Nix links dotfiles into a store
      * that everyone reads. Neither target belongs to a class. */
+    if (to.links.n)
+        to.node = g->view->look(to.path);
     if (rule.class != CLASS_NONE && to.links.n &&
         (to.node.type == NODE_DEVICE ||
          (!to.node.ours && to.node.public && rule.rights == MAY_ALL)))
@@ -167,13 +169,13 @@ static void gather_cgroup(struct gatherer *g)
 static void gather_base(struct gatherer *g)
 {
     const struct plan *plan = g->plan;
-    folder_entries etc = {0};
+
     for (const struct base_list *list = base_lists; list->paths; list++) {
         const char *key = list->base == BASE_SYSTEM ? "system" : "developer";
         for (const char *const *at = list->paths; *at && list->base <= plan->policy->base; at++) {
             const char *star = strchr(*at, '*'), *name = path_name(*at);
             if (star) {
-                etc = etc.n ? etc : g->view->list(g->cx, "/etc", SIZE_MAX);
+                folder_entries etc = entries_of(g, "/etc");
                 EACH (entry, etc)
                     if (!strncmp(entry->name, name, (size_t)(star - name)))
                         allow_if_there(g, path_join(g->cx, "/etc", entry->name), list->rights, key);

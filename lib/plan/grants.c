@@ -23,7 +23,7 @@ static bool must_split(struct ctx *cx, const struct plan *plan, const char *path
             return true;
     }
     /* Likewise a device that is protected, as no guard stands before devices. */
-    const struct rule *tree = allow_over(plan, path, MAY_WRITE);
+    const struct rule *tree = below.n ? allow_over(plan, path, MAY_WRITE) : NULL;
     EACH (rule, below)
         if (tree && tree->direct && rule->effect == EFFECT_DENY && rule->rights & MAY_WRITE)
             return true;
@@ -33,7 +33,8 @@ static bool must_split(struct ctx *cx, const struct plan *plan, const char *path
 static void add_grant(struct ctx *cx, struct plan *plan, struct grant grant)
 {
     grant.rights |= rights_at(cx, plan, grant.path);
-    const struct rule *tree = allow_over(plan, grant.path, MAY_WRITE);
+    const struct rule *tree =
+        grant.rights & MAY_WRITE ? allow_over(plan, grant.path, MAY_WRITE) : NULL;
     grant.direct |= tree && tree->direct;
     if (grant.type == NODE_SOCKET)
         grant.rights &= MAY_CONNECT;

@@ -51,11 +51,12 @@ struct gatherer {
 
 struct resolved {
     const char *path;
-    struct node node;
-    links links; /* those followed on the way */
+    struct node node; /* only its type is certain to be filled in */
+    links links;      /* those followed on the way */
 };
 
 struct gatherer gatherer(struct ctx *cx, struct plan *plan, const struct view *view);
+folder_entries entries_of(struct gatherer *g, const char *path);
 struct resolved resolve(struct gatherer *g, const char *path);
 
 /* gather.c. `rule.path` is as written; these resolve it. */

@@ -8,7 +8,8 @@ struct findings {
     const struct rule *allow, *scratch;
     const struct rule *deny[CLASSES + 1]; /* the policy's own are under CLASS_NONE */
     bool waived[CLASSES + 1];
-    bool spared; /* by a waiver */
+    unsigned granted, denied; /* whatever right is asked about */
+    bool spared;              /* by a waiver */
 };
 
 static size_t parent_length(const char *path, size_t length)
@@ -36,6 +37,8 @@ static struct findings find(struct ctx *cx, const struct plan *plan, enum right 
             if (rule->effect == EFFECT_DENY && rule->rights & right &&
                 (!f.deny[rule->class] || rule->rights == MAY_ALL))
                 f.deny[rule->class] = rule;
+            f.granted |= rule->effect == EFFECT_ALLOW && !barred ? rule->rights : 0;
+            f.denied |= rule->effect == EFFECT_DENY ? rule->rights : 0;
             if (rule->effect == EFFECT_WAIVE)
                 f.waived[rule->class] = true;
             f.spared |= rule->effect == EFFECT_WAIVED;
@@ -165,9 +168,14 @@ struct verdict plan_may(struct ctx *cx, const struct plan *plan, enum right righ
 
 unsigned rights_at(struct ctx *cx, const struct plan *plan, const char *path)
 {
+    struct findings f = find(cx, plan, MAY_READ, path);
+    /* Most of a base is only read and run, and no name can deny that outside /proc. */
+    if (!(f.granted & (f.denied | MAY_WRITE | MAY_CONNECT)) && !f.scratch &&
+        !is_process_entry(path) && !alias_of(cx, plan, path))
+        return f.granted;
     unsigned rights = 0;
     for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1)
-        if (allow_over(plan, path, right) && plan_may(cx, plan, right, path).allowed)
+        if (f.granted & right && plan_may(cx, plan, right, path).allowed)
             rights |= right;
     return rights;
 }

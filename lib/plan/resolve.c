@@ -3,12 +3,13 @@
 
 #include <search.h>
 
-enum { MOST_LINKS = 40, MISSES_BEFORE_LISTING = 8, MOST_LISTED = 256 };
+enum { MOST_LINKS = 40, QUESTIONS_BEFORE_LISTING = 6, MOST_LISTED = 400 };
 
 struct seen {
     const char *path;
     struct node node;
-    unsigned misses;
+    unsigned questions;
+    bool searchable;
     folder_entries entries; /* all of them, or none */
 };
 
@@ -34,19 +35,39 @@ static struct seen *recall(const struct gatherer *g, const char *path)
     return found ? *found : NULL;
 }
 
-/* Most names in our lists do not exist. Once a folder has shown that, its listing answers. */
+folder_entries entries_of(struct gatherer *g, const char *path)
+{
+    struct seen *folder = recall(g, path);
+    if (!folder)
+        return g->view->list(g->cx, path, SIZE_MAX);
+    if (!folder->entries.n)
+        folder->entries = g->view->list(g->cx, path, SIZE_MAX);
+    return folder->entries;
+}
+
+/* Once a folder has been asked for many names, its listing answers, with the type alone. */
 static struct node look_in(struct gatherer *g, struct seen *folder, const char *path)
 {
     const char *name = path_name(path);
-    bool absent = folder && folder->entries.n;
-    for (size_t i = 0; absent && i < folder->entries.n; i++)
-        absent = strcasecmp(folder->entries.at[i].name, name) != 0 && !(*name & 0x80);
-    struct node node = absent ? (struct node){.type = NODE_MISSING} : g->view->look(path);
-    if (folder && node.type == NODE_MISSING && ++folder->misses == MISSES_BEFORE_LISTING) {
+    if (folder && ++folder->questions == QUESTIONS_BEFORE_LISTING && !folder->entries.n &&
+        !path_within(path, "/proc") && !path_within(path, "/dev")) {
         folder->entries = g->view->list(g->cx, folder->path, MOST_LISTED);
         folder->entries.n %= MOST_LISTED;
+        folder->searchable = g->view->look(path).type != NODE_BLOCKED;
     }
-    return node;
+    if (!folder || !folder->searchable || !folder->entries.n || folder->entries.n > MOST_LISTED)
+        return g->view->look(path);
+    bool doubt = false; /* where case is folded */
+    for (const char *c = name; *c; c++)
+        doubt |= (*c & 0x80) != 0;
+    EACH (entry, folder->entries) {
+        if ((*entry->name | 0x20) != (*name | 0x20) || strcasecmp(entry->name, name) != 0)
+            continue;
+        if (streq(entry->name, name))
+            return (struct node){.type = entry->type};
+        doubt = true;
+    }
+    return doubt ? g->view->look(path) : (struct node){.type = NODE_MISSING};
 }
 
 /* The hundreds of paths in a plan share a few folders, so each is looked at once. */
@@ -97,10 +118,8 @@ struct resolved resolve(struct gatherer *g, const char *path)
         *(char *)mempcpy(stpcpy(done + strlen(done), "/"), name, length) = '\0';
         if (r.node.type != NODE_FOLDER)
             continue;
-        if (*path)
-            r.node = (folder = look_on_the_way(g, folder, done))->node;
-        else
-            r.node = look_in(g, folder, done);
+        r.node =
+            *path ? (folder = look_on_the_way(g, folder, done))->node : look_in(g, folder, done);
         if (r.node.type != NODE_LINK)
             continue;
 

@@ -2,12 +2,14 @@
  * the run's sockets ourselves and keep a copy of each until it is connected or listens. */
 #include "warden/sockets.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 enum { PIDFD_OF_THREAD = O_EXCL, TIDY_EVERY = 64 };
 
 struct made_socket {
-    int fd;
+    int fd;    /* -1 once we have let go */
+    int error; /* ...and what another connect then gets */
     ino_t inode;
     pid_t maker;
     int makers_fd;
@@ -21,12 +23,27 @@ static ino_t inode_at(pid_t pid, int fd)
     return stat(format(&cx, "%d/fd/%d", pid, fd), &st) == 0 && S_ISSOCK(st.st_mode) ? st.st_ino : 0;
 }
 
-/* Drops the copy of one socket or, with 0, of all that their makers have closed. */
-static void drop_copies(struct warden *w, ino_t inode)
+/* Held any longer, the socket would stay open, and in the run's epolls, after the run closes it. */
+void let_go(struct warden *w, int fd)
+{
+    struct stat st;
+    if (w->plan->facts->features & HAS_GETFD || fstat(fd, &st) < 0)
+        return;
+    bool failed = poll(&(struct pollfd){.fd = fd}, 1, 0) > 0;
+    pthread_mutex_lock(&w->making);
+    for (struct made_socket *made = w->made; made; made = made->next)
+        if (made->inode == st.st_ino) {
+            fd_close(&made->fd);
+            made->error = failed ? ECONNREFUSED : EISCONN;
+        }
+    pthread_mutex_unlock(&w->making);
+}
+
+void let_go_of_closed(struct warden *w)
 {
     pthread_mutex_lock(&w->making);
     for (struct made_socket **at = &w->made, *made; (made = *at);) {
-        if (inode ? made->inode != inode : inode_at(made->maker, made->makers_fd) == made->inode) {
+        if (inode_at(made->maker, made->makers_fd) == made->inode) {
             at = &made->next;
             continue;
         }
@@ -35,18 +52,6 @@ static void drop_copies(struct warden *w, ino_t inode)
         free(made);
     }
     pthread_mutex_unlock(&w->making);
-}
-
-void let_go(struct warden *w, int fd)
-{
-    struct stat st;
-    if (!(w->plan->facts->features & HAS_GETFD) && fstat(fd, &st) == 0)
-        drop_copies(w, st.st_ino);
-}
-
-void let_go_of_closed(struct warden *w)
-{
-    drop_copies(w, 0);
 }
 
 long on_socket(struct call *call)
@@ -66,7 +71,7 @@ long on_socket(struct call *call)
     if (made) {
         pid_t maker = (pid_t)status_field(call, "Tgid", 10);
         pthread_mutex_lock(&w->making);
-        *made = (struct made_socket){fd_take(&fd), st.st_ino, maker, (int)theirs, w->made};
+        *made = (struct made_socket){fd_take(&fd), 0, st.st_ino, maker, (int)theirs, w->made};
         w->made = made;
         pthread_mutex_unlock(&w->making);
     }
@@ -77,11 +82,11 @@ static long copy_of_made(struct call *call, int fd)
 {
     struct warden *w = call->warden;
     ino_t inode = inode_at(call->thread, fd);
-    long copy = inode ? -EISCONN : -ENOTSOCK;
+    long copy = inode ? -EOPNOTSUPP : -ENOTSOCK;
     pthread_mutex_lock(&w->making);
-    for (const struct made_socket *made = w->made; made && copy == -EISCONN; made = made->next)
+    for (const struct made_socket *made = w->made; made && copy == -EOPNOTSUPP; made = made->next)
         if (made->inode == inode)
-            copy = result_of(fcntl(made->fd, F_DUPFD_CLOEXEC, 0));
+            copy = made->fd < 0 ? -made->error : result_of(fcntl(made->fd, F_DUPFD_CLOEXEC, 0));
     pthread_mutex_unlock(&w->making);
     return copy;
 }

@@ -26,7 +26,7 @@ struct warden {
     pid_t command;
     pid_t first_group; /* where it started */
     int command_fd;
-    int listener;
+    atomic_int listener;
 
     int departures; /* an epoll of the processes shown in the run's /proc */
     pthread_mutex_t pruning;

@@ -102,7 +102,7 @@ static long sign_all(const struct warden *w, const struct socket_call *s)
     return error || s->family == AF_INET ? error : sign(w, s, &in6addr_any);
 }
 
-static long issue_ticket(const struct warden *w, const struct socket_call *s)
+static long issue_ticket(const struct warden *w, struct socket_call *s)
 {
     struct tcp_info state;
     socklen_t length = sizeof state;
@@ -114,7 +114,11 @@ static long issue_ticket(const struct warden *w, const struct socket_call *s)
     /* EINVAL: it is bound already. */
     if ((bind(s->fd, &own.any, own.length) < 0 && errno != EINVAL) || !own_address(s->fd, &own))
         return -errno;
-    w->run.tickets->of_port[endpoint_of(&own).port] = true;
+    struct endpoint from = endpoint_of(&own);
+    if (!same(&from.ip, &loopback_v4) && !is_any(&from.ip))
+        return -ECONNREFUSED;
+    s->ticket = &w->run.tickets->of_port[from.port];
+    *s->ticket = true;
     return 0;
 }
 

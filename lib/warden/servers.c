@@ -6,13 +6,22 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
+static void forget(const struct warden *w, ino_t inode)
+{
+    for (struct server *server = w->servers; server; server = server->next)
+        if (server->inode == inode)
+            server->inode = 0;
+}
+
 long add_server(struct warden *w, const struct socket_call *s)
 {
-    living_servers(w);
     struct stat st;
-    struct server server = {.type = s->type, .next = w->servers};
+    struct server server = {.type = s->type};
     if (fstat(s->fd, &st) < 0 || !own_address(s->fd, &server.address))
         return -errno;
+    forget(w, st.st_ino);
+    living_servers(w);
+    server.next = w->servers;
     server.inode = st.st_ino;
     server.only_v6 = s->family == AF_INET6 && socket_option(s->fd, IPPROTO_IPV6, IPV6_V6ONLY);
     /* A TCP socket that is shut down stops listening, and hangs up. A Unix one keeps its name. */
@@ -34,9 +43,7 @@ const struct server *living_servers(struct warden *w)
     if (!w->servers)
         return NULL;
     for (struct epoll_event event; epoll_wait(w->server_files, &event, 1, 0) == 1;)
-        for (struct server *server = w->servers; server; server = server->next)
-            if (server->inode == event.data.u64)
-                server->inode = 0;
+        forget(w, event.data.u64);
     const char *listed =
         file_read_all(&cx, AT_FDCWD, format(&cx, "self/fdinfo/%d", w->server_files), SIZE_MAX);
     for (struct server **at = &w->servers, *server; (server = *at);) {

@@ -3,27 +3,21 @@
 #include "proxy/proxy.h"
 
 #include <sys/time.h>
-#include <time.h>
 
 struct timed_connect {
     struct socket_call *s;
-    struct timeval deadline;
+    long long deadline;
 };
 
 static long attempt_connect(struct call *call, void *socket_call)
 {
     const struct socket_call *s = socket_call;
     long result = result_of(connect(s->fd, &s->address.any, s->address.length));
-    if (!result || result == -EINPROGRESS)
+    if (s->type != SOCK_DGRAM && (!result || result == -EINPROGRESS))
         let_go(call->warden, s->fd);
+    else if (s->ticket && result != -EINTR)
+        *s->ticket = false;
     return result;
-}
-
-static struct timeval now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (struct timeval){time.tv_sec, time.tv_nsec / 1000};
 }
 
 /* A waiting call is interrupted and made again, which would restart SO_SNDTIMEO for ever. */
@@ -31,21 +25,21 @@ static long attempt_timed_connect(struct call *call, void *timed_connect)
 {
     const struct timed_connect *timed = timed_connect;
     long result = attempt_connect(call, timed->s);
-    struct timeval time = now();
-    if (result != -EINTR || timercmp(&time, &timed->deadline, <))
+    if (result != -EINTR || now_ms() < timed->deadline)
         return result;
     return timed->s->family == AF_UNIX ? -EAGAIN : -EINPROGRESS;
 }
 
 static long defer_connect(struct call *call, struct socket_call *s)
 {
-    struct timeval limit, start = now();
+    struct timeval limit;
     socklen_t length = sizeof limit;
     if (getsockopt(s->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, &length) < 0 || !timerisset(&limit))
         return defer(call, attempt_connect, s);
     struct timed_connect *timed = alloc(&call->cx, 1, sizeof *timed);
     timed->s = s;
-    timeradd(&start, &limit, &timed->deadline);
+    timed->deadline =
+        now_ms() + (limit.tv_sec < INT_MAX ? limit.tv_sec : INT_MAX) * 1000 + limit.tv_usec / 1000;
     return defer(call, attempt_timed_connect, timed);
 }
 
@@ -96,7 +90,7 @@ long on_address(struct call *call)
     bool connects = streq(call->pattern->name, "connect");
     long error = borrow_socket(call, s);
     if (error)
-        return error == -EISCONN && !connects ? -EINVAL : error;
+        return !connects && (error == -EISCONN || error == -ECONNREFUSED) ? -EINVAL : error;
     s->address.length = (socklen_t)int_argument(call, 2);
     if (s->address.length > sizeof s->address.room || s->address.length < sizeof(sa_family_t))
         return -EINVAL;
@@ -112,7 +106,7 @@ long on_listen(struct call *call)
     struct socket_call s;
     long result = borrow_socket(call, &s);
     if (result)
-        return result == -EISCONN ? 0 : result;
+        return result == -EISCONN ? 0 : result == -ECONNREFUSED ? -EINVAL : result;
     bool is_new = on_hosts_loopback(call, &s) && !socket_option(s.fd, SOL_SOCKET, SO_ACCEPTCONN);
     if (on_hosts_loopback(call, &s) && (result = ready_loopback_listen(call, &s)))
         return result;

@@ -23,6 +23,7 @@ struct socket_call {
     int fd; /* ours, for the caller's socket */
     int family, type;
     struct address address;
+    atomic_bool *ticket; /* for the proxy, if one was issued */
 };
 
 /* borrow.c */

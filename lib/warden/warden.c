@@ -1,11 +1,11 @@
 /* Starting the warden, and its own confinement. */
 #include "warden/internal.h"
 
-#include <bsd/stdlib.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -40,11 +40,13 @@ static void pin_proc_entries(struct ctx *cx, const struct warden *w)
             open(grant->path, O_PATH | O_CLOEXEC);
 }
 
-static bool can_read_command(const struct warden *w)
+/* Asked before we drop our capabilities, as the command may not have dropped its own yet. */
+static bool can_read_command(struct ctx *cx, const struct warden *w)
 {
     char byte;
     struct iovec ours = {&byte, 1}, theirs = {(void *)w->plan, 1};
-    return process_vm_readv(w->command, &ours, 1, &theirs, 1, 0) == 1;
+    return !w->plan->listener || process_vm_readv(w->command, &ours, 1, &theirs, 1, 0) == 1 ||
+           fail_errno(cx, "cannot read the command's memory (--no-notify does without)");
 }
 
 static bool detach(struct ctx *cx, struct warden *w)
@@ -66,28 +68,31 @@ static bool confine_self(struct ctx *cx, struct warden *w)
         pin_proc_entries(cx, w);
     w->departures = epoll_create1(EPOLL_CLOEXEC);
     w->server_files = epoll_create1(EPOLL_CLOEXEC);
-    arc4random_buf(w->run.key, sizeof w->run.key);
+    fill_randomly(w->run.key, sizeof w->run.key);
     if (w->departures < 0 || w->server_files < 0 ||
         sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL) < 0)
         return fail_errno(cx, "cannot prepare");
     return drop_privileges(cx, keep) && filter_install_own(cx, FRAGMENT_WARDEN);
 }
 
-static bool take_listener(struct ctx *cx, struct warden *w)
+/* Should the listener not arrive, it is closed, and the run's calls fail. */
+static void *take_listener(void *warden)
 {
+    struct warden *w = warden;
     char word;
-    if (!fd_receive(w->run.channel, &word, 1, &w->listener) ||
-        (w->plan->listener && w->listener < 0))
-        return fail_errno(cx, "got no listener");
-    if (w->run.proxy >= 0 && !start_thread(serve_proxy, w))
-        return fail_errno(cx, "cannot start a thread");
-    if (w->listener < 0)
-        return true;
-    /* Only now has the command no more capabilities than we. */
-    if (!can_read_command(w))
-        return fail_errno(cx, "cannot read the command's memory (--no-notify does without)");
-    ioctl(w->listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
-    return start_thread(serve, w) || fail_errno(cx, "cannot start a thread");
+    int listener = -1;
+    if (!fd_receive(w->run.channel, &word, 1, &listener) || listener < 0)
+        return NULL;
+    ioctl(listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
+    w->listener = listener;
+    return serve(w);
+}
+
+static bool start_threads(struct ctx *cx, struct warden *w)
+{
+    return ((!w->plan->listener || start_thread(take_listener, w)) &&
+            (w->run.proxy < 0 || start_thread(serve_proxy, w))) ||
+           fail_errno(cx, "cannot start a thread");
 }
 
 static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t command,
@@ -107,10 +112,10 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
     sigaddset(&child, SIGCHLD);
     struct readiness readiness = {""};
     int children = -1;
-    bool ready = detach(cx, &w) && confine_self(cx, &w) &&
+    bool ready = detach(cx, &w) && can_read_command(cx, &w) && confine_self(cx, &w) &&
                  (run->reports < 0 || (children = signalfd(-1, &child, SFD_CLOEXEC)) >= 0 ||
                   fail_errno(cx, "cannot watch its children")) &&
-                 take_listener(cx, &w);
+                 start_threads(cx, &w);
     if (!ready)
         (void)snprintf(readiness.fault, sizeof readiness.fault, "%s", cx->error.message);
     fd_send(run->channel, &readiness, sizeof readiness, -1);
@@ -122,18 +127,26 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
     _exit(0);
 }
 
+struct beginning {
+    struct ctx *cx;
+    struct run run;
+    pid_t command;
+    int command_fd;
+};
+
+static void begin_beside(void *beginning)
+{
+    struct beginning *b = beginning;
+    become_warden(b->cx, &b->run, b->command, b->command_fd);
+}
+
 static bool start_beside(struct ctx *cx, struct run *run, int wardens_end)
 {
-    pid_t command = getpid();
-    OWNED int command_fd = open_pidfd(command);
-    run->starter = command_fd < 0 ? -1 : fork_orphan();
-    if (run->starter < 0)
-        return fail_errno(cx, "cannot start the warden");
-    if (run->starter > 0)
-        return true;
-
-    run->channel = wardens_end;
-    become_warden(cx, run, command, command_fd);
+    OWNED int command_fd = open_pidfd(getpid());
+    struct beginning beginning = {cx, *run, getpid(), command_fd};
+    beginning.run.channel = wardens_end;
+    run->starter = command_fd < 0 ? -1 : start_orphan(begin_beside, &beginning);
+    return run->starter > 0 || fail_errno(cx, "cannot start the warden");
 }
 
 static bool start_above(struct ctx *cx, struct run *run, int wardens_end)
@@ -166,9 +179,8 @@ bool warden_hand_over(struct ctx *cx, struct run *run, int listener)
 {
     char word = 0;
     struct readiness readiness;
-    bool sent = fd_send(run->channel, &word, 1, listener);
-    if (!sent)
-        shutdown(run->channel, SHUT_WR);
+    if (listener >= 0 && !fd_send(run->channel, &word, 1, listener))
+        return fail_errno(cx, "cannot hand the listener to the warden");
     if (run->starter > 0 && waitpid(run->starter, NULL, __WALL) < 0)
         return fail_errno(cx, "cannot wait for the warden's start");
     if (!fd_receive(run->channel, &readiness, sizeof readiness, NULL))
