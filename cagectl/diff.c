@@ -56,9 +56,9 @@ static bool read_side(struct ctx *cx, const struct options *options, const char 
     side->written.env.set = p->policy.env.set;
     EACH (rule, p->bound.rules)
         rule->optional = true;
-    /* The two files' own places are no difference between their policies. */
+    /* What the launcher adds for its own files is no difference between two policies. */
     p->facts.own_files.n = 0;
-    p->facts.policy_file = NULL;
+    p->facts.policy_file = p->facts.connector = NULL;
     read = read && prepare_plan(cx, p);
     scout_dismiss(&p->scout);
     p->plan.gaps = 0; /* it is compared as if it ran */

@@ -16,7 +16,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-enum { MOST_BYTES = 16 << 20, MOST_DENIALS = 10000, MOST_SEARCHES = 500 };
+enum { MOST_BYTES = 16 << 20, MOST_DENIALS = 20000, MOST_SEARCHES = 500 };
 
 struct pending {
     struct denial denial;
@@ -33,10 +33,22 @@ struct work {
     size_t searches;
 };
 
-/* Wide grants come first, so that the narrow ones inside them are not needed. */
-static size_t rank_of(struct ctx *cx, const struct query *query)
+static bool is_temporary(struct ctx *cx, const struct facts *facts, const struct query *query)
 {
-    if (!query->path)
+    const char *const places[] = {"/tmp", "/var/tmp", facts->host_tmp};
+    const char *path = plan_real_path(cx, facts->view, query->path);
+    if (query->right == MAY_WRITE)
+        path = nearest_existing(cx, facts->view, query->entry ? path_parent(cx, path) : path);
+    EACH_OF (place, places)
+        if (streq(path, *place))
+            return true;
+    return false;
+}
+
+/* Wide grants come first, so that the narrow ones inside them are not needed. */
+static size_t rank_of(struct ctx *cx, const struct facts *facts, const struct query *query)
+{
+    if (!query->path || is_temporary(cx, facts, query))
         return 0;
     const char *path = query->entry ? path_parent(cx, query->path) : query->path;
     size_t stage = query->right == MAY_WRITE ? 1 : query->right == MAY_EXEC ? 2 : 3;
@@ -49,7 +61,7 @@ static int pending_order(const void *left, const void *right)
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-static bool read_denials(struct ctx *cx, const char *name, pendings *all)
+static bool read_denials(struct ctx *cx, const struct facts *facts, const char *name, pendings *all)
 {
     OWNED int fd = open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     size_t length = 0, number = 0;
@@ -72,7 +84,7 @@ static bool read_denials(struct ctx *cx, const char *name, pendings *all)
             return false;
         complete = denial.summary && !denial.incomplete;
         if (!denial.summary)
-            PUSH(cx, *all, {denial, rank_of(cx, &denial.query)});
+            PUSH(cx, *all, {denial, rank_of(cx, facts, &denial.query)});
     }
     if (!complete)
         remark("%s is incomplete, so the run may have met more denials", name);
@@ -98,18 +110,6 @@ static const char *json_in_ascii(struct ctx *cx, const char *text)
     if (utf8)
         freelocale(utf8);
     return used ? NULL : format(cx, "\"%s\"", joined(cx, &pieces, ""));
-}
-
-static bool is_temporary(struct ctx *cx, const struct facts *facts, const struct query *query)
-{
-    const char *const places[] = {"/tmp", "/var/tmp", facts->host_tmp};
-    const char *path = plan_real_path(cx, facts->view, query->path);
-    if (query->right == MAY_WRITE)
-        path = nearest_existing(cx, facts->view, query->entry ? path_parent(cx, path) : path);
-    EACH_OF (place, places)
-        if (streq(path, *place))
-            return true;
-    return false;
 }
 
 static bool switch_on(struct ctx *cx, amendments *changes, enum amendment_kind kind, bool already)
@@ -155,6 +155,11 @@ static bool find_changes(struct ctx *cx, struct work *w, const struct denial *de
     }
     if (!explain(cx, &w->plan, *query).obstacle)
         return true;
+    if (query->entry && w->plan.policy->tmp && !w->bound->tmp &&
+        streq(path_parent(cx, query->path), w->facts->cwd))
+        return fail(cx, "no-change",
+                    "programs try the current directory when they find no tmp; "
+                    "run it again, now that it has one");
     if (!query->path && !host_is_loopback(host)) {
         const char *class = host->kind == HOST_ADDRESS ? address_class(host->address) : NULL;
         if (class)
@@ -246,7 +251,7 @@ enum answer cagectl_suggest(struct ctx *cx, const struct options *options)
     pendings denials = {0};
     cJSON *document;
     if (!plan_for_answers(cx, options, &p) || !(document = authors_document(cx, &p)) ||
-        !read_denials(cx, options->operands.at[0], &denials))
+        !read_denials(cx, &p.facts, options->operands.at[0], &denials))
         return ANSWER_BAD_INPUT;
     if (p.plan.gaps) {
         set_error(cx, "gaps", "this host cannot enforce the policy; cagectl check lists the gaps");

@@ -20,6 +20,7 @@ build library libmd libmd-dev
 unit library criterion libcriterion-dev
 suite program $PYTHON python3
 suite module pytest python3-pytest
+suite module jsonschema python3-jsonschema
 suite program git git
 suite program unshare util-linux
 suite program mount mount

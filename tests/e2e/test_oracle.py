@@ -1,0 +1,231 @@
+"""For random policies, cagectl explain and diff are held against a real cage."""
+
+import contextlib
+import copy
+import json
+import os
+import random
+import socket
+from pathlib import Path
+
+import pytest
+from ctl import ctl, saved
+from harness import PYTHON, scratch_folder, write
+
+PAIRS_FOR_EACH_TIER = 5000
+EXPLAINED_FOR_EACH_POLICY = 50
+SEED = os.environ.get("CAGE_TEST_SEED", "1")
+
+# The files are no programs, so an execve that is allowed fails with ENOEXEC.
+ASK_THE_KERNEL = """
+import errno, json, os, socket, sys
+
+def read(path, kind):
+    os.listdir(path) if kind == "folder" else os.close(os.open(path, os.O_RDONLY))
+
+def write(path, kind):
+    if kind == "file":
+        return os.close(os.open(path, os.O_WRONLY))
+    path += "/made" if kind == "folder" else ""
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+    os.unlink(path)
+
+def execute(path, kind):
+    os.execv(path, [path])
+
+def connect(target, kind):
+    with socket.socket(socket.AF_UNIX if kind == "socket" else socket.AF_INET) as s:
+        host, _, port = target.rpartition(":")
+        s.connect(target if kind == "socket" else (host, int(port)))
+
+acts = {"read": read, "write": write, "exec": execute, "connect": connect}
+for op, target, kind in json.load(sys.stdin):
+    try:
+        acts[op](target, kind)
+        print("ok")
+    except OSError as error:
+        print("ok" if error.errno == errno.ENOEXEC else errno.errorcode[error.errno])
+"""
+OPERATIONS = {
+    "file": ["read", "write", "exec"],
+    "folder": ["read", "write"],
+    "new": ["write"],
+    "socket": ["connect"],
+    "port": ["connect"],
+}
+REFUSALS = {"EACCES", "EPERM", "ENOENT", "EROFS", "ECONNREFUSED"}
+
+
+class World:
+    """Files, links and servers, and all that can be asked about them."""
+
+    def __init__(self, box, stack):
+        self.kinds, self.stack = {}, stack
+        outside, work = box.outside, box.workspace
+        in_tmp = stack.enter_context(scratch_folder("/tmp"))
+        for top in (outside, work, in_tmp):
+            for name in ("a/f", "a/g", "a/b/f", "a/b/c/f", "d/f", "d/.envrc", "f"):
+                self.add_file(top / name, top)
+            self.serve(top / "d/socket")
+        for name in (".ssh/id_ed25519", ".bashrc", "notes/todo.txt"):
+            self.add_file(box.home / name, box.home)
+        for name in (".git/config", ".git/index", ".git/hooks/f", ".vscode/f"):
+            self.add_file(work / name, work)
+        for link, target, inner in [
+            (outside / "a/to-work", work / "d", "f"),
+            (outside / "d/up", "../a/b", "c/f"),
+            (work / "a/to-tmp", in_tmp / "a", "g"),
+            (work / "to-key", box.home / ".ssh/id_ed25519", ""),
+            (in_tmp / "a/b/to-file", outside / "f", ""),
+        ]:
+            link.symlink_to(target)
+            self.kinds[link] = "folder" if inner else "file"
+            self.kinds[link / inner] = "file"
+        self.places = sorted(map(str, self.kinds))
+        for folder in [path for path, kind in self.kinds.items() if kind == "folder"]:
+            self.kinds[folder / "new"] = self.kinds[folder / ".mcp.json"] = "new"
+        self.kinds[box.root] = "folder"
+        self.port = self.serve(("127.0.0.1", 0)).getsockname()[1]
+        self.kinds[f"127.0.0.1:{self.port}"] = "port"
+        self.questions = [
+            (op, str(target), kind)
+            for target, kind in self.kinds.items()
+            for op in OPERATIONS[kind]
+        ]
+
+    def add_file(self, path, top):
+        self.kinds[write(path, "text", 0o755)] = "file"
+        self.kinds.update({p: "folder" for p in path.parents if p.is_relative_to(top)})
+
+    def serve(self, address):
+        unix = isinstance(address, Path)
+        server = socket.socket(socket.AF_UNIX if unix else socket.AF_INET)
+        self.stack.enter_context(server)
+        server.bind(str(address) if unix else address)
+        server.listen(4096)
+        if unix:
+            self.kinds[address] = "socket"
+        return server
+
+
+def mutate(policy, world, dice):
+    fs, place = policy["fs"], dice.choice(world.places)
+    lists = [rules for rules in fs.values() if isinstance(rules, list) and rules]
+    roll = dice.random()
+    if roll < 0.6 or not lists:
+        key = dice.choice(["read", "read", "write", "write", "exec", "protect", "hide"])
+        fs.setdefault(key, []).append(place)
+    elif roll < 0.68:
+        dice.choice(lists).pop()
+    elif roll < 0.8:
+        rules = dice.choice(lists)
+        near = [p for p in world.places if p.startswith(rules[-1] + "/")]
+        near += [p for p in world.places if rules[-1].startswith(p + "/")]
+        rules[-1] = dice.choice(near or [place])
+    else:
+        waiver = {"class": dice.choice(["secrets", "trust-handoff"]), "path": place}
+        sockets = [str(p) for p, kind in world.kinds.items() if kind == "socket"]
+        section, key, values = dice.choice(
+            [
+                (fs, "tmp", [True, False]),
+                (policy["process"], "exec", ["granted", "any", "never"]),
+                (policy["ipc"], "unix_sockets", [[dice.choice(sockets)], []]),
+                (policy, "net", ["loopback", "all", {"host_ports": [world.port]}]),
+                (policy, "waive", [[waiver], [waiver["class"]], []]),
+            ]
+        )
+        section[key] = dice.choice(values)
+
+
+def random_policy(world, dice):
+    policy = {"extends": "minimal", "accept": ["start-snapshot"], "ipc": {}}
+    policy["fs"] = {"tmp": dice.random() < 0.5}
+    policy["process"] = {"fork": dice.random() < 0.5}
+    for _ in range(dice.randint(3, 12)):
+        mutate(policy, world, dice)
+    return policy
+
+
+def ask_the_kernel(box, world, file):
+    """Whether each question succeeds; or None, if the cage is rightly refused."""
+    command = [file, "--", *PYTHON, "-c", ASK_THE_KERNEL]
+    result = box.launch(*command, input=json.dumps(world.questions))
+    if result.returncode == 125:
+        status = {"gaps": 1, "hard-deny": 2}[result.event("error")["code"]]
+        assert ctl(box, "explain", file, "read", "/usr").returncode == status
+        return None
+    assert result.caged["tier"] == box.tier
+    outcomes = result.output.split()
+    assert set(outcomes) <= {"ok"} | REFUSALS
+    return dict(zip(world.questions, [o == "ok" for o in outcomes], strict=True))
+
+
+def check_explain(box, file, truth, dice):
+    """As many allowed as denied, where there are that many."""
+    allowed = [q for q in truth if truth[q]]
+    asked = dice.sample(allowed, min(len(allowed), EXPLAINED_FOR_EACH_POLICY // 2))
+    denied = [q for q in truth if not truth[q]]
+    asked += dice.sample(denied, EXPLAINED_FOR_EACH_POLICY - len(asked))
+    words = [word for question in asked for word in question[:2]]
+    lines = ctl(box, "explain", "--json", file, *words).stdout.splitlines()
+    for question, line in zip(asked, lines, strict=True):
+        assert json.loads(line)["allowed"] == truth[question], (file.read_text(), line)
+    return len(asked)
+
+
+def covers(change, op, target, kind):
+    if kind == "port":
+        return change["key"].startswith("net")
+    if change["path"] is None:
+        everywhere = {"process.exec": op == "exec", "waive": True}
+        return everywhere.get(change["key"], False)
+    place, asked = Path(change["path"]), Path(target)
+    on_the_way = [p.resolve() for p in (asked, *asked.parents)]
+    named = Path(change["subject"].split()[-1])
+    # Listing a folder depends on what is granted or hidden below it.
+    below = any(
+        way.is_relative_to(asked.resolve())
+        for way in (place, *(p.resolve() for p in named.parents))
+    )
+    # On T1 a rule brings along the links that it leads through.
+    shares_a_link = any(
+        p.is_symlink() and asked.is_relative_to(p) for p in (named, *named.parents)
+    )
+    return (
+        any(p.is_relative_to(place) for p in on_the_way)
+        or ((op, kind) == ("read", "folder") and below)
+        or shares_a_link
+    )
+
+
+def check_diff(box, files, before, after):
+    result = ctl(box, "diff", "--json", *files)
+    report = json.loads(result.stdout)
+    assert result.returncode == bool(report["loosens"]), result
+    differing = [question for question in before if before[question] != after[question]]
+    for question in differing:
+        changes = report["loosens" if after[question] else "tightens"]
+        texts = [file.read_text() for file in files]
+        assert any(covers(c, *question) for c in changes), (question, report, texts)
+    return len(differing)
+
+
+@pytest.mark.hosts("t1", "t2")
+def test_explain_and_diff_agree_with_the_kernel(box):
+    dice = random.Random(f"{SEED} {box.tier}")
+    pairs = differing = 0
+    with contextlib.ExitStack() as stack:
+        world = World(box, stack)
+        while pairs < PAIRS_FOR_EACH_TIER:
+            policy, last = random_policy(world, dice), None
+            for _ in range(4):
+                file = saved(box, **policy)
+                truth = ask_the_kernel(box, world, file)
+                if truth is None:
+                    break
+                pairs += check_explain(box, file, truth, dice)
+                if last:
+                    differing += check_diff(box, (last[0], file), last[1], truth)
+                policy, last = copy.deepcopy(policy), (file, truth)
+                mutate(policy, world, dice)
+    assert differing > 100
