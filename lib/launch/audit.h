@@ -16,6 +16,7 @@ struct finding {
 struct audit {
     VEC(struct finding) findings;
     const char *incomplete; /* why, or NULL */
+    size_t entries, bytes;  /* spent so far */
 };
 
 /* The plan must have been made with facts->explains. */

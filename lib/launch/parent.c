@@ -24,7 +24,8 @@ static void let_go_of_streams(struct launch *l)
         if (!(l->options.pty && *fd <= STDERR_FILENO) && !(reports && *fd == STDERR_FILENO) &&
             !(receipt && path_descriptor(receipt) == *fd))
             dup3(nothing, *fd, O_CLOEXEC);
-    if (l->options.status_fd > STDERR_FILENO)
+    if (l->options.status_fd > STDERR_FILENO &&
+        !(receipt && path_descriptor(receipt) == l->options.status_fd))
         fd_close(&l->options.status_fd);
     fd_close(&l->run.proxy);
     fd_close(&l->record.fd);
@@ -38,9 +39,9 @@ static bool relay_to_the_end(struct ctx *cx, struct launch *l, struct ending *en
     bool pumping = l->options.pty && pty_start(cx, pty, l->relay.reports);
     if (l->options.pty && !pumping)
         shutdown(l->relay.reports, SHUT_WR);
-    bool ended = relay_wait(cx, &l->relay, ending);
+    bool ended = relay_wait(cx, &l->relay, l->options.timeout_ms, ending);
     if (pumping)
-        pty_finish(pty);
+        pty_finish(pty, l->record.tally->timed_out);
     return ended && pumping == l->options.pty;
 }
 
@@ -60,6 +61,8 @@ int stay_as_parent(struct ctx *cx, struct launch *l)
     if (l->options.audit) {
         struct audit after = audit_take(cx, l->plan);
         changes = audit_compare(cx, &l->before, &after);
+        if (!sound)
+            changes.incomplete = "the run was not seen to its end";
         audit_print(cx, &changes);
         receipt.audit = &changes;
     }
@@ -78,7 +81,7 @@ int give_up(struct ctx *cx, struct launch *l)
         record_close(&l->record, l->plan);
     /* An older receipt must not pass for this run's. Under a relay, the relay writes it. */
     receipt.ending.status = W_EXITCODE(status, 0);
-    if (l->options.receipt && l->run.reports < 0)
+    if (l->options.receipt && l->run.reports < 0 && receipt_check(cx, l->options.receipt))
         receipt_write(cx, &receipt);
     return status;
 }

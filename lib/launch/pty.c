@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { BACKGROUND_PAUSE_MS = 100 };
@@ -87,10 +89,14 @@ static void *pump(void *argument)
 {
     const struct pty *pty = argument;
     struct input in = {.last = '\n'};
-    for (;;) {
+    for (bool waited = false;;) {
         bool waits = in_background();
+        if (waited && !waits) /* fg sends a running job no signal */
+            kill(getpid(), SIGWINCH);
+        waited = waits;
         struct pollfd watched[] = {{pty->master, (short)(POLLIN | (in.length ? POLLOUT : 0)), 0},
-                                   {in.length || in.ended || waits ? -1 : STDIN_FILENO, POLLIN, 0}};
+                                   {in.length || in.ended || waits ? -1 : STDIN_FILENO, POLLIN, 0},
+                                   {pty->hang_up, 0, 0}};
         poll(watched, COUNT(watched), waits ? BACKGROUND_PAUSE_MS : -1);
         if (watched[1].revents)
             read_input(pty, &in);
@@ -100,7 +106,8 @@ static void *pump(void *argument)
 
         char output[4096];
         ssize_t got = read(pty->master, output, sizeof output);
-        if (got == 0 || (got < 0 && errno != EAGAIN)) /* EIO: nobody holds the other end */
+        /* Not until EIO: someone outside the run may hold the other end. */
+        if (got == 0 || (got < 0 && (errno != EAGAIN || watched[2].revents)))
             return NULL;
         if (got > 0 && !fd_write_all(STDOUT_FILENO, output, (size_t)got))
             shutdown(pty->hang_up, SHUT_WR);
@@ -137,9 +144,12 @@ bool pty_start(struct ctx *cx, struct pty *pty, int hang_up)
     return fail_errno(cx, "--pty: cannot start a thread");
 }
 
-void pty_finish(struct pty *pty)
+void pty_finish(struct pty *pty, bool hurry)
 {
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec++;
     fd_close(&pty->slave);
-    pthread_join(pty->pump, NULL);
+    pthread_timedjoin_np(pty->pump, NULL, hurry ? &limit : NULL);
     pty_restore(pty);
 }

@@ -14,7 +14,8 @@ struct pty {
     bool raw;
     struct termios saved;
     pthread_t pump;
-    int hang_up; /* shut down if our output breaks */
+    int hang_up; /* to the warden: shut down if our output breaks, and hung up when the run is over
+                  */
 };
 
 bool pty_open(struct ctx *cx, struct pty *pty);
@@ -25,4 +26,5 @@ bool pty_take_foreground(struct ctx *cx);       /* in the command */
 bool pty_start(struct ctx *cx, struct pty *pty, int hang_up);
 void pty_resume(struct pty *pty); /* makes the outer terminal raw, and copies its size */
 void pty_restore(struct pty *pty);
-void pty_finish(struct pty *pty); /* passes the last output on, and restores */
+/* Passes the last output on, and restores. In a `hurry` it gives a reader one second. */
+void pty_finish(struct pty *pty, bool hurry);

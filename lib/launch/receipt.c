@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,22 +17,44 @@ enum { RECEIPT_VERSION = 1 };
 
 static bool is_stream(const char *path)
 {
-    return path_descriptor(path) >= 0 || host_view.look(path).type == NODE_DEVICE;
+    struct stat st;
+    return path_descriptor(path) >= 0 || (lstat(path, &st) == 0 && S_ISCHR(st.st_mode));
+}
+
+static const char *folder_of(struct ctx *cx, const char *path)
+{
+    return format(cx, "%.*s.", (int)(path_name(path) - path), path);
 }
 
 bool receipt_check(struct ctx *cx, const char *path)
 {
-    const char *folder = path_parent(cx, path);
-    int given = path_descriptor(path);
-    if (given >= 0)
-        return fcntl(given, F_GETFD) == 0 || fail(cx, "usage", "--receipt: %s is not open", path);
-    if (host_view.look(path).type == NODE_FOLDER)
-        return fail(cx, "usage", "--receipt: %s is a folder; name a file", path);
-    return access(is_stream(path) ? path
-                  : *folder       ? folder
-                                  : ".",
-                  W_OK) == 0 ||
+    if (!report_check_name(cx, "receipt", path))
+        return false;
+    if (path_descriptor(path) >= 0)
+        return true;
+    enum node_type type = host_view.look(path).type;
+    if (type == NODE_FOLDER || type == NODE_SOCKET || (type == NODE_DEVICE && !is_stream(path)))
+        return fail(cx, "usage", "--receipt: %s is a folder, a socket or a disk; name a file",
+                    path);
+    /* Should we be killed, an older receipt must not pass for this run's. */
+    return (is_stream(path) ? access(path, W_OK) == 0
+                            : access(folder_of(cx, path), W_OK) == 0 &&
+                                  (unlink(path) == 0 || errno == ENOENT)) ||
            fail_errno(cx, "--receipt: cannot write %s", path);
+}
+
+/* The run cannot move or replace the folders above its receipt, but it can close or remove them. */
+static void reopen_folders(struct ctx *cx, const char *path)
+{
+    for (const char *end = path; (end = strchr(end + 1, '/'));) {
+        const char *folder = substring(cx, path, (size_t)(end - path));
+        bool last = !strchr(end + 1, '/');
+        struct stat st;
+        if (stat(folder, &st) < 0)
+            mkdir(folder, S_IRWXU);
+        else if (S_ISDIR(st.st_mode) && access(folder, last ? W_OK | X_OK : X_OK) < 0)
+            chmod(folder, (st.st_mode & ALLPERMS) | S_IRWXU);
+    }
 }
 
 static double seconds_of(struct timeval time)
@@ -93,8 +116,12 @@ bool receipt_write(struct ctx *cx, const struct receipt *receipt)
         return (stream >= 0 && fd_write_all(stream, text, strlen(text))) ||
                fail_errno(cx, "cannot write the receipt to %s", path);
     }
-    char *draft = format(cx, "%.*s.receipt-XXXXXX", (int)(path_name(path) - path), path);
+    path = path_join(cx, receipt->options->cwd, path);
+    reopen_folders(cx, path);
+    char *draft = format(cx, "%sreceipt-XXXXXX", folder_of(cx, path));
     OWNED int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd >= 0) /* a default ACL on the folder could have made it unreadable */
+        fchmod(fd, S_IRUSR | S_IWUSR);
     if (fd >= 0 && fd_write_all(fd, text, strlen(text)) && fsync(fd) == 0 && !rename(draft, path))
         return true;
     set_system_error(cx, "cannot write the receipt to %s", path);

@@ -15,6 +15,7 @@ struct receipt {
     struct error error;
 };
 
-/* Before the launch: a run whose receipt cannot be written does not start. */
+/* Before the launch: a run whose receipt cannot be written does not start. Removes an older one,
+ * and must come before receipt_write. */
 bool receipt_check(struct ctx *cx, const char *path);
 bool receipt_write(struct ctx *cx, const struct receipt *receipt);

@@ -10,6 +10,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 
 /* The command shares our process group, so a signal to the group has reached it already. Nothing
  * in a signal says how it was sent; but a witness in the group, which blocks them all and is known
@@ -78,9 +79,11 @@ static void hear_witness(struct forwarder *f)
     dismiss_witness(old);
 }
 
+/* But for the SIGWINCH by which the pump asks for the terminal to be set up again. */
 static bool is_our_own(const struct signalfd_siginfo *info)
 {
-    return (pid_t)info->ssi_pid == getpid() || (info->ssi_code > 0 && info->ssi_code != SI_KERNEL);
+    return ((pid_t)info->ssi_pid == getpid() && info->ssi_signo != SIGWINCH) ||
+           (info->ssi_code > 0 && info->ssi_code != SI_KERNEL);
 }
 
 /* A terminal of the run's own tells of its size itself, and has stopped the whole job. */
@@ -164,7 +167,18 @@ static bool relay_signals(struct forwarder *f, int reports, int *status)
     return ended;
 }
 
-bool relay_wait(struct ctx *cx, struct relay *relay, struct ending *ending)
+/* Stopping discards a pending SIGCONT, so a command that stops and ends at the right instant would
+ * leave us stopped. Past the timeout, nothing does so for more than a second. */
+static bool wake_after(long long timeout_ms)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec times = {.it_interval = {1, 0}, .it_value = {timeout_ms / 1000 + 2, 0}};
+    return !timeout_ms || (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+                           timer_settime(timer, 0, &times, NULL) == 0);
+}
+
+bool relay_wait(struct ctx *cx, struct relay *relay, long long timeout_ms, struct ending *ending)
 {
     struct run_report first;
     struct forwarder f = {relay, .command_fd = -1};
@@ -177,7 +191,8 @@ bool relay_wait(struct ctx *cx, struct relay *relay, struct ending *ending)
     f.command = first.pid;
     f.signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     f.witness = start_witness();
-    bool ready = (f.signals >= 0 && f.witness > 0) || fail_errno(cx, "cannot relay signals");
+    bool ready = (f.signals >= 0 && f.witness > 0 && wake_after(timeout_ms)) ||
+                 fail_errno(cx, "cannot relay signals");
     bool ended = ready && relay_signals(&f, relay->reports, &ending->status);
     if (!ended)
         signal_pidfd(f.command_fd, SIGKILL);

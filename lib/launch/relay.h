@@ -23,8 +23,8 @@ struct ending {
 /* Returns twice, as fork does. All signals must be blocked. */
 bool relay_start(struct ctx *cx, struct relay *relay, struct run *run);
 
-/* Returns when the whole run is over. */
-bool relay_wait(struct ctx *cx, struct relay *relay, struct ending *ending);
+/* Returns when the whole run is over. The warden keeps the timeout; 0 is none. */
+bool relay_wait(struct ctx *cx, struct relay *relay, long long timeout_ms, struct ending *ending);
 
 /* Dies of the same signal, or returns the exit status. */
 int relay_end_like(int status);

@@ -7,12 +7,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
 #include <search.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_LINES = 10000, MOST_BYTES = 4 << 20, COUNT_WIDTH = 12 };
+enum { MOST_LINES = 10000, MOST_BYTES = 4 << 20, COUNT_WIDTH = 12, PATIENCE_MS = 1000 };
 
 static const char *const op_names[OPS] = {"read", "write", "exec", "connect", "signal", "syscall"};
 
@@ -29,22 +32,38 @@ const char *rule_name(struct verdict verdict)
                                                                  : "not-granted";
 }
 
+bool report_check_name(struct ctx *cx, const char *option, const char *path)
+{
+    int given = path_descriptor(path);
+    struct stat st;
+    if (given < 0)
+        return lstat(path, &st) < 0 || !S_ISFIFO(st.st_mode) ||
+               fail(cx, "usage",
+                    "--%s: %s is a FIFO; remove it, or open it yourself and name /dev/fd/N", option,
+                    path);
+    /* What closes at execve is our own, and not the caller's. */
+    return (fcntl(given, F_GETFD) == 0 && (fcntl(given, F_GETFL) & O_ACCMODE) != O_RDONLY) ||
+           fail(cx, "usage", "--%s: %s is not open for writing; pass it to us", option, path);
+}
+
 /* An earlier run could have left a link of that name, to have us empty another file. */
 static bool open_file(struct ctx *cx, struct record *record, const char *path)
 {
     int given = path_descriptor(path);
     struct stat st;
-    record->fd = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, 0)
-                            : open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY,
-                                   S_IRUSR | S_IWUSR);
-    if (record->fd < 0 && errno != ELOOP)
+    OWNED int fd = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, 0)
+                              : open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY,
+                                     S_IRUSR | S_IWUSR);
+    if (fd < 0 && errno != ELOOP)
         return fail_errno(cx, "--violations: cannot write %s", path);
-    if (record->fd < 0 || fstat(record->fd, &st) < 0 || (S_ISREG(st.st_mode) && st.st_nlink > 1))
+    if (fd < 0 || fstat(fd, &st) < 0 || (S_ISREG(st.st_mode) && st.st_nlink > 1))
         return fail(cx, "usage", "--violations: %s is a link; remove it, or name another file",
                     path);
     record->rewritable = given < 0 && S_ISREG(st.st_mode);
-    return !record->rewritable || ftruncate(record->fd, 0) == 0 ||
-           fail_errno(cx, "--violations: cannot empty %s", path);
+    if (record->rewritable && ftruncate(fd, 0) < 0)
+        return fail_errno(cx, "--violations: cannot empty %s", path);
+    record->fd = fd_take(&fd); /* only now, as even a refused launch writes its summary there */
+    return true;
 }
 
 bool record_open(struct ctx *cx, struct record *record, const char *path)
@@ -54,7 +73,24 @@ bool record_open(struct ctx *cx, struct record *record, const char *path)
     if (tally == MAP_FAILED)
         return fail_errno(cx, "cannot share memory with the warden");
     *record = (struct record){-1, tally, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return !path || open_file(cx, record, path);
+    return !path || (report_check_name(cx, "violations", path) && open_file(cx, record, path));
+}
+
+/* The run can fill a pipe, and its end must not wait for a reader who waits for that end. After
+ * half a line, nothing more is written. */
+static bool put(struct record *record, const char *text)
+{
+    size_t length = strlen(text), done = 0;
+    struct pollfd room = {record->fd, POLLOUT, 0};
+    while (done < length && poll(&room, 1, PATIENCE_MS) > 0) {
+        ssize_t written = write(record->fd, text + done, MIN(length - done, PIPE_BUF));
+        if (written <= 0)
+            break;
+        done += (size_t)written;
+    }
+    if (done && done < length)
+        fd_close(&record->fd);
+    return done == length;
 }
 
 static void count_again(struct ctx *cx, const struct record *record, struct line *line)
@@ -84,8 +120,7 @@ static void list(struct ctx *cx, struct record *record, const struct denial *den
                                denial->pid ? format(cx, "%d", denial->pid) : "null");
     const char *text = format(cx, "%s%-*d}\n", start, COUNT_WIDTH, 1);
     if (record->tally->cut || record->lines == MOST_LINES ||
-        record->bytes + strlen(text) > MOST_BYTES ||
-        !fd_write_all(record->fd, text, strlen(text))) {
+        record->bytes + strlen(text) > MOST_BYTES || !put(record, text)) {
         record->tally->cut = true;
         return;
     }
@@ -149,7 +184,7 @@ void record_close(struct record *record, const struct plan *plan)
         json_add_text(&cx, object, "op", "summary");
         record_summarize(&cx, object, record->tally, plan);
         const char *text = format(&cx, "%s\n", json_print(&cx, object, false));
-        if (record->fd >= 0 && !fd_write_all(record->fd, text, strlen(text)))
+        if (record->fd >= 0 && !put(record, text))
             record->tally->cut = true;
     }
     pthread_mutex_unlock(&record->lock);

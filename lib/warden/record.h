@@ -35,6 +35,10 @@ struct record {
     size_t lines, bytes;
 };
 
+/* For the name of any report. A descriptor must be the caller's, and writable. A FIFO is refused:
+ * an earlier run could have left it, to stall this one or to speak in its place. */
+bool report_check_name(struct ctx *cx, const char *option, const char *path);
+
 /* `path` may be NULL: then denials are only counted. */
 bool record_open(struct ctx *cx, struct record *record, const char *path);
 void record_denial(struct record *record, struct denial denial);
