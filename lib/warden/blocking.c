@@ -81,6 +81,7 @@ long defer(struct call *call, long (*attempt)(struct call *call, void *work), vo
     struct warden *w = call->warden;
     struct job *job = alloc(&call->cx, 1, sizeof *job);
     *job = (struct job){call, attempt, work};
+    call->known = NULL;
     if (++w->blocked_calls <= MOST_BLOCKED && start_thread(run_job, job))
         return DEFERRED;
     w->blocked_calls--;

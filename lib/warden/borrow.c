@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
-enum { PIDFD_OF_THREAD = O_EXCL, TIDY_EVERY = 64 };
+enum { TIDY_EVERY = 64 };
 
 struct made_socket {
     int fd;    /* -1 once we have let go */
@@ -86,28 +86,19 @@ static long copy_of_made(struct call *call, int fd)
     pthread_mutex_lock(&w->making);
     for (const struct made_socket *made = w->made; made && copy == -EOPNOTSUPP; made = made->next)
         if (made->inode == inode)
-            copy = made->fd < 0 ? -made->error : result_of(fcntl(made->fd, F_DUPFD_CLOEXEC, 0));
+            copy = made->fd < 0 ? -made->error
+                                : result_of(hold(call, fcntl(made->fd, F_DUPFD_CLOEXEC, 0)));
     pthread_mutex_unlock(&w->making);
     return copy;
-}
-
-static long copy_by_pidfd(struct call *call, int fd)
-{
-    OWNED int process = (int)syscall(SYS_pidfd_open, call->thread, PIDFD_OF_THREAD);
-    if (process < 0) /* before Linux 6.9 */
-        process = open_pidfd((pid_t)status_field(call, "Tgid", 10));
-    if (process < 0 || !still_waiting(call))
-        return -ESRCH;
-    return result_of(syscall(SYS_pidfd_getfd, process, fd, 0));
 }
 
 long borrow_socket(struct call *call, struct socket_call *s)
 {
     bool can_borrow = call->plan->facts->features & HAS_GETFD;
-    long fd = (can_borrow ? copy_by_pidfd : copy_of_made)(call, int_argument(call, 0));
+    long fd = (can_borrow ? borrow : copy_of_made)(call, int_argument(call, 0));
     if (fd < 0)
         return fd;
-    *s = (struct socket_call){.fd = hold(call, (int)fd)};
+    *s = (struct socket_call){.fd = (int)fd};
     s->family = socket_option(s->fd, SOL_SOCKET, SO_DOMAIN);
     s->type = socket_option(s->fd, SOL_SOCKET, SO_TYPE);
     return s->family < 0 || s->type < 0 ? -ENOTSOCK : 0;

@@ -67,15 +67,62 @@ long write_bytes(struct call *call, uint64_t address, const void *bytes, size_t 
                : -EFAULT;
 }
 
+static struct acquaintance *acquaintance(const struct call *call)
+{
+    struct acquaintance *known = call->known;
+    if (known && known->thread != call->thread) {
+        fd_close(&known->status);
+        fd_close(&known->pidfd);
+        known->thread = call->thread;
+    }
+    return known;
+}
+
+static const char *read_status(struct call *call)
+{
+    enum { USUAL_BYTES = 2048 };
+    struct acquaintance *known = acquaintance(call);
+    char *text = alloc(&call->cx, USUAL_BYTES + 1, 1);
+    ssize_t got = known && known->status >= 0 ? pread(known->status, text, USUAL_BYTES, 0) : -1;
+    if (got > 0 && got < USUAL_BYTES)
+        return text;
+    OWNED int fd = open(format(&call->cx, "%d/status", call->thread), O_RDONLY | O_CLOEXEC);
+    text = fd < 0 ? NULL : fd_read_all(&call->cx, fd, SIZE_MAX, NULL);
+    if (known) {
+        fd_close(&known->status);
+        known->status = fd_take(&fd);
+    }
+    return text;
+}
+
 /* ULLONG_MAX if it cannot be read. The kernel escapes line ends in the process's name. */
 unsigned long long status_field(struct call *call, const char *name, int base)
 {
     struct ctx *cx = &call->cx;
     if (!call->status)
-        call->status = file_read_all(cx, AT_FDCWD, format(cx, "%d/status", call->thread), 1 << 20);
+        call->status = read_status(call);
     const char *label = format(cx, "\n%s:", name);
     const char *line = call->status ? strstr(call->status, label) : NULL;
     return line ? strtoull(line + strlen(label), NULL, base) : ULLONG_MAX;
+}
+
+long borrow(struct call *call, int fd)
+{
+    enum { PIDFD_OF_THREAD = O_EXCL };
+    struct acquaintance *known = acquaintance(call);
+    long copy = syscall(SYS_pidfd_getfd, known->pidfd, fd, 0);
+    if (copy < 0) {
+        fd_close(&known->pidfd);
+        known->pidfd = (int)syscall(SYS_pidfd_open, call->thread, PIDFD_OF_THREAD);
+        if (known->pidfd < 0) /* before Linux 6.9 */
+            known->pidfd = open_pidfd((pid_t)status_field(call, "Tgid", 10));
+        if (!still_waiting(call)) {
+            fd_close(&known->pidfd);
+            return -ESRCH;
+        }
+        copy = syscall(SYS_pidfd_getfd, known->pidfd, fd, 0);
+    }
+    return result_of(copy < 0 ? copy : hold(call, (int)copy));
 }
 
 /* Set, not applied to the mode, because a folder's default ACL overrides it. */
@@ -91,7 +138,10 @@ long adopt_umask(struct call *call)
 long add_descriptor(const struct call *call, int fd, bool closes_on_exec)
 {
     struct seccomp_notif_addfd request = {
-        .id = call->id, .srcfd = (unsigned)fd, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
+        .id = call->id,
+        .flags = fd == call->gift && call->gift_is_inert ? SECCOMP_ADDFD_FLAG_SEND : 0,
+        .srcfd = (unsigned)fd,
+        .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
     return result_of(ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
 }
 

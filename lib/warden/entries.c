@@ -16,7 +16,7 @@ static bool may_change(struct call *call, enum change change, const struct place
 static bool find_entry(struct call *call, const struct request *r, enum change change,
                        struct place *place)
 {
-    return !locate(call, r->dir, r->path, LINK_ENTRY, place) && may_change(call, change, place);
+    return !locate(call, r->dir, r->path, LINK_UNSEEN, place) && may_change(call, change, place);
 }
 
 long guard_mkdir(struct call *call, const struct request *r)
@@ -24,7 +24,7 @@ long guard_mkdir(struct call *call, const struct request *r)
     struct place place;
     if (!find_entry(call, r, CHANGE_MAKE_FOLDER, &place))
         return refuse(call, EACCES);
-    long error = place.exists ? -EEXIST : adopt_umask(call);
+    long error = adopt_umask(call);
     return error ? error : result_of(mkdirat(place.folder, place.name, (mode_t)*r->rest));
 }
 

@@ -20,6 +20,12 @@ struct terminal {
     struct terminal *next;
 };
 
+/* Descriptors for the last caller, who is most often the next. They fail once it is gone. */
+struct acquaintance {
+    pid_t thread;
+    int status, pidfd;
+};
+
 struct warden {
     struct run run;
     const struct plan *plan;
@@ -35,6 +41,7 @@ struct warden {
     pthread_mutex_t making;
 
     /* The answering thread's own. */
+    struct acquaintance last;
     struct terminal *terminals;
     struct server *servers;
     int server_files; /* an epoll of them */
@@ -54,6 +61,8 @@ struct call {
     const struct request *request; /* of a call on files, once read */
     int gift;                      /* the result, if that is a descriptor */
     bool gift_closes_on_exec;
+    bool gift_is_inert;         /* we may close it after the caller has gone on */
+    struct acquaintance *known; /* NULL outside the answering thread */
 };
 
 /* A handler returns the call's result, -errno, or one of these. */
@@ -84,6 +93,7 @@ long read_bytes(struct call *call, uint64_t address, void *bytes, size_t length)
 long read_text(struct call *call, uint64_t address, const char **text);
 long write_bytes(struct call *call, uint64_t address, const void *bytes, size_t length);
 unsigned long long status_field(struct call *call, const char *name, int base);
+long borrow(struct call *call, int fd); /* needs HAS_GETFD; the call holds the copy */
 long adopt_umask(struct call *call);
 long add_descriptor(const struct call *call, int fd, bool closes_on_exec);
 long give(struct call *call, int fd, bool closes_on_exec);
@@ -104,7 +114,12 @@ struct place {
     bool in_memory; /* a pipe, a socket or a memfd */
     struct stat st;
 };
-enum final_link { LINK_ENTRY, LINK_STAY, LINK_FOLLOW }; /* ENTRY: not even with a final slash */
+enum final_link {
+    LINK_UNSEEN, /* as LINK_ENTRY, but nothing is learnt of what is there */
+    LINK_ENTRY,  /* not followed, even with a final slash */
+    LINK_STAY,
+    LINK_FOLLOW
+};
 long locate(struct call *call, int dir, const char *text, enum final_link final,
             struct place *place);
 long locate_descriptor(struct call *call, int fd, struct place *place);

@@ -205,13 +205,15 @@ long locate(struct call *call, int dir, const char *text, enum final_link final,
         bool is_name = *name && !streq(name, ".") && !streq(name, "..");
         const char *way = is_name ? substring(cx, text, length - strlen(name)) : text;
         long fd = enter(call, &folder, way, &budget);
-        if (fd < 0 || (!is_name && final == LINK_ENTRY))
+        if (fd < 0 || (!is_name && final <= LINK_ENTRY))
             return fd < 0 ? fd : -EINVAL;
 
         *place = (struct place){.path = is_name ? path_join(cx, folder, name) : folder,
                                 .folder = (int)fd,
                                 .name = is_name ? text + strlen(way) : ".",
                                 .object = -1};
+        if (final == LINK_UNSEEN)
+            return 0;
         place->exists = fstatat(place->folder, is_name ? name : "", &place->st,
                                 AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0;
         if (!place->exists)

@@ -110,6 +110,9 @@ long guard_open(struct call *call, const struct request *r)
         o->flags &= ~O_NOFOLLOW;
         return S_ISFIFO(o->place.st.st_mode) ? defer(call, open_and_wait, o) : -EAGAIN;
     }
+    /* Nobody can execute it before a chmod, and that waits for us. */
+    mode_t mode = o->place.exists ? type : S_IFREG | o->mode;
+    call->gift_is_inert = S_ISREG(mode) && !(mode & (S_IXUSR | S_IXGRP | S_IXOTH));
     error = creates ? adopt_umask(call) : 0;
     long result = error ? error : open_at_once(call, o);
     return result < 0 ? -first_error(call, r, (int)-result) : result;

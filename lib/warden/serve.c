@@ -52,8 +52,10 @@ void answer(struct call *call, long result)
     struct seccomp_notif_resp response = {.id = call->id};
     if (call->plan->facts->watch && call->pattern && result < 0)
         watch_call(call, result);
-    if (call->gift >= 0 && result >= 0)
+    bool gives = call->gift >= 0 && result >= 0;
+    if (gives)
         result = add_descriptor(call, call->gift, call->gift_closes_on_exec);
+    bool answered = gives && result >= 0 && call->gift_is_inert;
     if (result == CONTINUE && may_continue(call))
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     else if (result < 0)
@@ -64,7 +66,8 @@ void answer(struct call *call, long result)
     fd_close(&call->gift);
     ctx_free(&call->cx);
     free(call);
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    if (!answered)
+        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
 static long handle(struct call *call)
@@ -100,6 +103,7 @@ void *serve(void *warden)
                               .id = received.id,
                               .thread = (pid_t)received.pid,
                               .data = received.data,
+                              .known = &w->last,
                               .gift = -1};
         long result = handle(call);
         if (result != DEFERRED)

@@ -104,6 +104,7 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
                        .first_group = getpgrp(),
                        .command_fd = command_fd,
                        .listener = -1,
+                       .last = {0, -1, -1},
                        .departures = -1,
                        .pruning = PTHREAD_MUTEX_INITIALIZER,
                        .making = PTHREAD_MUTEX_INITIALIZER};
