@@ -26,10 +26,18 @@ suite program unshare util-linux
 suite program mount mount
 suite program ps procps
 suite program ssh openssh-client
+suite program curl curl
+suite program openssl openssl
+suite program strace strace
+suite program ip iproute2
+suite program node nodejs
+real program /usr/sbin/sshd openssh-server
 real module ensurepip python3-venv
-real program node nodejs
 real program npm npm
 bench program bwrap bubblewrap
+bench program socat socat
+fuzz program clang clang
+fuzz package libclang-rt-dev libclang-rt-dev
 lint program clang-format clang-format
 lint program clang-tidy clang-tidy
 lint program black black
@@ -46,7 +54,8 @@ groups_of() {
     test-unit | test-sanitize) echo unit ;;
     test-real) echo suite real ;;
     test-* | check-*) echo suite ;;
-    bench) echo suite bench ;;
+    bench*) echo suite bench ;;
+    fuzz) echo fuzz ;;
     lint*) echo unit lint ;;
     esac
 }
@@ -56,6 +65,7 @@ present() {
     program) command -v "$2" ;;
     header) echo "#include <$2>" | $CC -E - ;;
     library) $PKG_CONFIG --exists "$2" ;;
+    package) dpkg-query -W -f '${Status}' "$2" | grep ' installed$' ;;
     module) "$PYTHON" -c "import $2" ;;
     esac >/dev/null 2>&1
 }

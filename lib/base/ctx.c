@@ -21,7 +21,10 @@ static _Noreturn void out_of_memory(void)
 }
 
 /* Small objects are cut from chunks that double in size. AddressSanitizer must see each alone. */
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { FIRST_CHUNK = 0, LARGEST_CHUNK = 0 };
 #else
 enum { FIRST_CHUNK = 960, LARGEST_CHUNK = 32768 };
