@@ -10,7 +10,7 @@ enum answer { ANSWER_YES, ANSWER_NO, ANSWER_BAD_INPUT };
  * ANSWER_YES or ANSWER_NO. */
 typedef enum answer subcommand(struct ctx *cx, const struct options *options);
 subcommand cagectl_probe, cagectl_presets, cagectl_check, cagectl_lower, cagectl_explain,
-    cagectl_diff, cagectl_suggest;
+    cagectl_diff, cagectl_suggest, cagectl_permit;
 
 /* output.c. Colour is used only on a terminal. */
 enum tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_BAD };

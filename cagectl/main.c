@@ -27,6 +27,8 @@ static const struct row {
     {"diff", "OLD NEW", false, 2, 2, cagectl_diff, "list what loosens and what tightens"},
     {"suggest", "POLICY VIOLATIONS", true, 1, 1, cagectl_suggest,
      "add the grants that a run lacked"},
+    {"permit", "ACTION", false, 0, SIZE_MAX, cagectl_permit,
+     "request, approve, list, revoke or revoke-all"},
     {"connect", "HOST PORT", false, 2, 2, run_connect, "tunnel through the run's proxy"},
 };
 

@@ -120,12 +120,14 @@ bool decide(struct ctx *cx, struct launch *l)
     struct options *options = &l->options;
     struct prepared *p = &l->prepared;
     if (!check_usage(cx, options) || !check_process(cx, l) || !prepare_policy(cx, options, p) ||
-        !gather_descriptors(cx, l) || !open_reports(cx, l))
+        !approval_apply(cx, p, &l->approval) || !gather_descriptors(cx, l) || !open_reports(cx, l))
         return false;
-    strings candidates = command_candidates(cx, &p->bound, p->facts.cwd, *options->command);
+    const char *name = l->approval.program ? l->approval.program : *options->command;
+    strings candidates = command_candidates(cx, &p->bound, p->facts.cwd, name);
     EACH (path, candidates)
         PUSH(cx, p->facts.passages, path_join(cx, p->facts.cwd, *path));
-    if (!prepare_plan(cx, p) || !check_gaps(cx, l->plan) || !choose_program(cx, l, &candidates))
+    if (!prepare_plan(cx, p) || !check_gaps(cx, l->plan) ||
+        !approval_check_plan(cx, l->plan, &l->approval) || !choose_program(cx, l, &candidates))
         return false;
     if (options->audit)
         l->before = audit_take(cx, l->plan);

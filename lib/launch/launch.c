@@ -91,7 +91,8 @@ static bool confine(struct ctx *cx, struct launch *l)
 static void become_command(struct ctx *cx, struct launch *l)
 {
     char **environment = plan_environment(cx, l->plan, l->run.proxy_port);
-    if (!apply_limits(cx, l->plan->policy))
+    OWNED int approved = l->approval.program ? approval_open_program(cx, &l->approval) : -1;
+    if ((l->approval.program && approved < 0) || !apply_limits(cx, l->plan->policy))
         return;
     if ((l->run.reports >= 0 && sigaction(SIGCHLD, &l->relay.on_child, NULL) < 0) ||
         sigprocmask(SIG_SETMASK, &l->signal_mask, NULL) < 0) {
@@ -100,7 +101,10 @@ static void become_command(struct ctx *cx, struct launch *l)
     }
     if (l->record.tally)
         l->record.tally->started = true;
-    execvpe(l->program, l->options.command, environment);
+    if (l->approval.executable.native)
+        fexecve(approved, l->options.command, environment);
+    else /* an interpreter needs the script's own path */
+        execvpe(l->program, l->options.command, environment);
     command_explain_failure(cx, l->plan, l->program);
 }
 

@@ -9,7 +9,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { LAUNCHERS = CAGE_EXEC | CAGE_EXEC_SESSION | CAGE_RUN, EVERYONE = LAUNCHERS | CAGECTL };
+enum {
+    LAUNCHERS = CAGE_EXEC | CAGE_EXEC_SESSION | CAGE_RUN,
+    EVERYONE = LAUNCHERS | CAGECTL,
+    PERMIT = CAGECTL << 1, /* cagectl permit alone */
+    ASKS = CAGECTL << 2,   /* a mark: the option is part of a permission request */
+};
 
 struct given {
     struct ctx *cx;
@@ -55,12 +60,20 @@ static bool take_text(const struct given *g)
     return *g->value || bad_value(g, "a value");
 }
 
+static bool take_list(const struct given *g)
+{
+    PUSH(g->cx, *(strings *)g->field, g->value);
+    return true;
+}
+
 static bool read_descriptor(const struct given *g, int *fd)
 {
     long long number;
     if (!parse_number(g->value, 0, INT_MAX, &number))
         return bad_value(g, "a descriptor's number");
-    int flags = fcntl((int)number, F_GETFD);
+    /* Approving a launch needs none of its descriptors but the policy's. */
+    bool needed = !g->options->permit.chosen || g->field == &g->options->policy_fd;
+    int flags = needed ? fcntl((int)number, F_GETFD) : 0;
     if (flags < 0 || flags & FD_CLOEXEC) /* the latter is one of our placeholders */
         return fail(g->cx, "usage", "--%s %lld: that descriptor is not open; pass it to us",
                     g->name, number);
@@ -191,18 +204,18 @@ static const struct option_row {
     size_t field;
     const char *help;
 } table[] = {
-    {"preset", "NAME[@V]", EVERYONE, take_text, AT(preset), "use a built-in policy"},
+    {"preset", "NAME[@V]", EVERYONE | ASKS, take_text, AT(preset), "use a built-in policy"},
     {"policy-fd", "N", EVERYONE, take_descriptor, AT(policy_fd), "read the policy from N"},
-    {"grant", "SLOT=PATH", EVERYONE, take_slot, 0, "bind ${SLOT}, such as workspace"},
-    {"read", "PATH", EVERYONE, take_path_rule, 0, "also allow reading PATH"},
-    {"write", "PATH", EVERYONE, take_path_rule, 0, "also allow writing PATH"},
-    {"exec", "PATH", EVERYONE, take_path_rule, 0, "also allow running programs in PATH"},
-    {"allow-host", "HOST", EVERYONE, take_host, 0, "also allow connecting to HOST[:PORT]"},
-    {"env", "NAME[=VALUE]", EVERYONE, take_variable, 0, "pass a variable on, or set it"},
-    {"waive", "CLASS[=PATH]", EVERYONE, take_waiver, 0, "lift a hard-deny class"},
-    {"accept", "NAME", EVERYONE, take_accept, 0, "accept less where this host needs it"},
-    {"chdir", "DIR", EVERYONE, take_text, AT(chdir), "start the command in DIR"},
-    {"keep-fd", "N", LAUNCHERS, take_kept, 0, "hand descriptor N to the command"},
+    {"grant", "SLOT=PATH", EVERYONE | ASKS, take_slot, 0, "bind ${SLOT}, such as workspace"},
+    {"read", "PATH", EVERYONE | ASKS, take_path_rule, 0, "also allow reading PATH"},
+    {"write", "PATH", EVERYONE | ASKS, take_path_rule, 0, "also allow writing PATH"},
+    {"exec", "PATH", EVERYONE | ASKS, take_path_rule, 0, "also allow running programs in PATH"},
+    {"allow-host", "HOST", EVERYONE | ASKS, take_host, 0, "also allow connecting to HOST[:PORT]"},
+    {"env", "NAME[=VALUE]", EVERYONE | ASKS, take_variable, 0, "pass a variable on, or set it"},
+    {"waive", "CLASS[=PATH]", EVERYONE | ASKS, take_waiver, 0, "lift a hard-deny class"},
+    {"accept", "NAME", EVERYONE | ASKS, take_accept, 0, "accept less where this host needs it"},
+    {"chdir", "DIR", EVERYONE | ASKS, take_text, AT(chdir), "start the command in DIR"},
+    {"keep-fd", "N", LAUNCHERS | ASKS, take_kept, 0, "hand descriptor N to the command"},
     {"status-fd", "N", LAUNCHERS, take_descriptor, AT(status_fd), "report to N as JSON lines"},
     {"violations", "FILE", LAUNCHERS, take_text, AT(violations), "list what is denied in FILE"},
     {"receipt", "FILE", CAGE_RUN, take_text, AT(receipt), "write how the run was caged and ended"},
@@ -211,6 +224,24 @@ static const struct option_row {
     {"audit", NULL, CAGE_RUN, take_flag, AT(audit), "list risky files that the run left"},
     {"timeout", "SECONDS", CAGE_RUN, take_timeout, 0, "end the run then, and exit with 124"},
     {"pty", NULL, CAGE_RUN, take_flag, AT(pty), "give the command a new terminal"},
+    {"require-approval", NULL, LAUNCHERS, take_flag, AT(approval.required),
+     "start only what cagectl permit approved"},
+    {"permission-store", "PATH", EVERYONE, take_text, AT(approval.store), "keep approvals in PATH"},
+    {"grant-fd", "N", LAUNCHERS, take_descriptor, AT(approval.grant_fd), "read an approval from N"},
+    {"tool-id", "ID", LAUNCHERS | ASKS, take_text, AT(approval.tool_id), "name what is approved"},
+    {"tool-version", "V", LAUNCHERS | ASKS, take_text, AT(approval.tool_version),
+     "and its version"},
+    {"manifest", "FILE", LAUNCHERS | ASKS, take_text, AT(approval.manifest),
+     "tie the approval to FILE too"},
+    {"yes", NULL, PERMIT, take_flag, AT(permit.yes), "approve without asking"},
+    {"scope", "SCOPE", PERMIT, take_text, AT(permit.scope), "persistent, session or launch"},
+    {"expires", "TIME", PERMIT, take_text, AT(permit.expires), "end it after, say, 90s or 30d"},
+    {"without", "CAPABILITY", PERMIT, take_list, AT(permit.without), "approve all but that"},
+    {"ceiling", "POLICY", PERMIT, take_text, AT(permit.ceiling), "approve no more than POLICY"},
+    {"base", "ID", PERMIT, take_text, AT(permit.base), "ask only for what grant ID lacks"},
+    {"executable", "PATH", PERMIT, take_text, AT(approval.executable), "where COMMAND is found"},
+    {"limit", "N", PERMIT, take_text, AT(permit.limit), "list at most N grants"},
+    {"cursor", "CURSOR", PERMIT, take_text, AT(permit.cursor), "list the next page"},
     {"json", NULL, CAGECTL, take_flag, AT(json), "answer in JSON"},
     {"tier", "t1|t2", EVERYONE, take_tier, 0, "insist on namespaces, or do without"},
     {"landlock-abi", "N", EVERYONE, take_abi, 0, "use no more of Landlock than ABI N"},
@@ -233,8 +264,8 @@ static bool take_option(struct ctx *cx, struct options *options, char ***argumen
     const char *word = streq(**arguments, "-h") ? "--help" : **arguments;
     size_t length = strcspn(word, "=");
     EACH_OF (row, table) {
-        if (!(row->programs & options->program) ||
-            !streq(substring(cx, word, length), format(cx, "--%s", row->name)))
+        if (!(row->programs & (options->permit.chosen ? EVERYONE | PERMIT : options->program)) ||
+            !after(word, "--") || after(word + 2, row->name) != word + length)
             continue;
         struct given given = {cx, options, row->name, word[length] ? word + length + 1 : NULL,
                               (char *)options + row->field};
@@ -245,6 +276,8 @@ static bool take_option(struct ctx *cx, struct options *options, char ***argumen
                 return fail(cx, "usage", "--%s needs %s", row->name, row->value);
             given.value = *++*arguments;
         }
+        if (row->programs & ASKS)
+            PUSH(cx, options->approval.words, {row->name, given.value});
         return row->take(&given);
     }
     return fail(cx, "usage",
@@ -256,6 +289,7 @@ static bool take_option(struct ctx *cx, struct options *options, char ***argumen
 bool options_parse(struct ctx *cx, enum program program, char **arguments, struct options *options)
 {
     *options = (struct options){.program = program, .policy_fd = -1, .status_fd = -1};
+    options->approval.grant_fd = -1;
     options->ceiling.landlock_abi = INT_MAX;
     options->layer = json_object(cx);
     cJSON_AddNumberToObject(options->layer, "version", 1);
@@ -267,19 +301,26 @@ bool options_parse(struct ctx *cx, enum program program, char **arguments, struc
     /* Past the first fault too, so that --status-fd hears of it wherever it stands. */
     struct error first = cx->error;
     for (; *arguments && !streq(*arguments, "--"); arguments++) {
-        if (**arguments != '-')
+        if (**arguments != '-') {
             PUSH(cx, options->operands, *arguments);
-        else if (!take_option(cx, options, &arguments) && !first.code)
+            options->permit.chosen = program == CAGECTL && streq(*options->operands.at, "permit");
+        } else if (!take_option(cx, options, &arguments) && !first.code)
             first = cx->error;
     }
     options->command = *arguments && arguments[1] ? arguments + 1 : NULL;
     cx->error = first;
     if (first.code)
         return false;
-    EACH (fd, options->keep)
+    int grant = options->approval.grant_fd;
+    bool shared = grant >= 0 && (grant == options->policy_fd || grant == options->status_fd);
+    EACH (fd, options->keep) {
+        shared |= *fd == grant;
         if (*fd == options->policy_fd || *fd == options->status_fd)
             return fail(cx, "usage", "--keep-fd %d is also the policy's or the status descriptor",
                         *fd);
+    }
+    if (shared)
+        return fail(cx, "usage", "--grant-fd needs a descriptor of its own");
     return options->status_fd < 0 || options->status_fd != options->policy_fd ||
            fail(cx, "usage", "--policy-fd and --status-fd need a descriptor each");
 }
@@ -299,13 +340,22 @@ bool options_take_policy(struct ctx *cx, struct options *options)
     return true;
 }
 
-void options_print_help(enum program program)
+static void print_rows(unsigned programs)
 {
     EACH_OF (row, table) {
-        if (!(row->programs & program))
+        if (!(row->programs & programs))
             continue;
         int width = printf("  --%s %s", row->name, row->value ? row->value : "");
         printf("%*s%s\n", 28 - width, "", row->help);
+    }
+}
+
+void options_print_help(enum program program)
+{
+    print_rows(program);
+    if (program == CAGECTL) {
+        puts("\nOptions of permit, which takes the launchers' too; see cagectl-permit(1):");
+        print_rows(PERMIT);
     }
     printf("\nPresets:");
     for (const struct preset *preset = presets; preset->name; preset++)

@@ -27,7 +27,21 @@ struct options {
     bool receipt_details, audit, pty;
     long long timeout_ms;
 
+    struct {
+        bool required;
+        const char *store, *tool_id, *tool_version, *manifest;
+        int grant_fd;
+        variables words;        /* the options that make up the request, as they were given */
+        const char *executable; /* cagectl permit's */
+    } approval;
+
     bool json; /* cagectl's */
+    struct {
+        bool chosen; /* the subcommand, which takes the launchers' options too */
+        bool yes;
+        const char *scope, *expires, *ceiling, *base, *limit, *cursor;
+        strings without;
+    } permit;
 
     strings operands; /* before "--" */
     char **command;   /* after it, or NULL */

@@ -1,6 +1,7 @@
 /* What the steps of one launch share. */
 #pragma once
 
+#include "launch/approval.h"
 #include "launch/audit.h"
 #include "launch/prepare.h"
 #include "launch/relay.h"
@@ -10,6 +11,7 @@ struct launch {
     struct prepared prepared;
     const struct plan *plan;
     descriptors inherited; /* what the command gets */
+    struct approval approval;
     const char *program;
     sigset_t signal_mask; /* as we were started */
     pid_t owner;

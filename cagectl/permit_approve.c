@@ -1,0 +1,170 @@
+/* cagectl permit request and approve: show a request, ask, and issue the grant. */
+#include "permit.h"
+
+#include "base/fd.h"
+#include "permit/settings.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <strings.h>
+#include <termios.h>
+#include <unistd.h>
+
+static void show(struct ctx *cx, FILE *out, const char *what, const char *meaning)
+{
+    fprintf(out, "  %-34s %s\n", printable(cx, what), printable(cx, meaning));
+}
+
+static void show_capabilities(struct ctx *cx, FILE *out, const char *title,
+                              const capabilities *list)
+{
+    if (list->n)
+        fprintf(out, "%s\n", title);
+    EACH (c, *list)
+        show(cx, out, capability_text(cx, *c), capability_info[c->kind].meaning);
+}
+
+/* The values of one key share a line. */
+static void show_settings(struct ctx *cx, FILE *out, const struct policy *bound,
+                          const strings *lines)
+{
+    if (lines->n)
+        fputs("Settings:\n", out);
+    for (size_t i = 0; i < lines->n;) {
+        const char *line = lines->at[i], *meaning = setting_meaning(cx, bound, line), *value;
+        const char *key = format(cx, "%.*s: ", (int)strcspn(line, ":"), line);
+        strings words = {0};
+        PUSH(cx, words, line);
+        while (++i < lines->n && after(key, "env.") && (value = after(lines->at[i], key)) &&
+               streq(meaning, setting_meaning(cx, bound, lines->at[i])))
+            PUSH(cx, words, value);
+        show(cx, out, joined(cx, &words, " "), meaning);
+    }
+}
+
+static void show_lost_settings(struct ctx *cx, FILE *out, const struct proposal *p)
+{
+    strings now = {0};
+    EACH (line, p->approval.request.settings)
+        PUSH(cx, now, reversible(cx, *line));
+    const cJSON *item;
+    cJSON_ArrayForEach (item, p->base->settings)
+        if (cJSON_IsString(item) && !strings_have(&now, item->valuestring))
+            show(cx, out, item->valuestring, "NO LONGER APPLIES");
+}
+
+static void show_proposal(struct ctx *cx, FILE *out, const struct proposal *p)
+{
+    const struct request *request = &p->approval.request;
+    const struct options *options = p->prepared.options;
+    strings words = {0};
+    for (char **word = options->command; *word; word++)
+        PUSH(cx, words, shell_word(cx, *word));
+    const struct variable facts[] = {
+        {"Tool", request->fields[FIELD_TOOL_ID]},
+        {"Version", request->fields[FIELD_TOOL_VERSION]},
+        {"Command", joined(cx, &words, " ")},
+        {"Executable", plan_real_path(cx, &host_view, p->approval.executable.path)},
+        {"Its digest", request->fields[FIELD_EXECUTABLE]},
+        {"Manifest", options->approval.manifest},
+        {"Directory", p->prepared.facts.cwd},
+        {"Request", request->id},
+        {"Base", p->base ? p->base->id : NULL},
+        {"Scope", scope_names[p->terms.scope]},
+        {"Expires", time_text(cx, p->terms.expires_at)},
+    };
+    EACH_OF (fact, facts)
+        if (fact->value && *fact->value)
+            fprintf(out, "%-11s %s\n", fact->name, printable(cx, fact->value));
+
+    const capabilities *approved = &p->terms.approved;
+    capabilities shown =
+        p->base ? capabilities_beyond(cx, approved, &p->base->approved) : *approved;
+    capabilities withheld = capabilities_beyond(cx, &request->capabilities, approved);
+    strings settings = p->base ? settings_added(cx, request, p->base) : request->settings;
+    show_capabilities(cx, out, p->base ? "Beyond its base, it may:" : "It may:", &shown);
+    show_capabilities(cx, out, "Asked for, and withheld:", &withheld);
+    show_settings(cx, out, &p->prepared.bound, &settings);
+    if (p->base)
+        show_lost_settings(cx, out, p);
+}
+
+enum answer permit_request(struct ctx *cx, const struct options *options)
+{
+    struct options own_options = *options;
+    struct proposal p;
+    if (!propose(cx, &own_options, &p))
+        return ANSWER_BAD_INPUT;
+    if (!options->json) {
+        show_proposal(cx, stdout, &p);
+        return ANSWER_YES;
+    }
+    cJSON *answer = request_json(cx, &p.approval.request);
+    json_add_text(cx, answer, "request_digest", p.approval.request.id);
+    if (p.base) {
+        capabilities added = capabilities_beyond(cx, &p.terms.approved, &p.base->approved);
+        strings settings = settings_added(cx, &p.approval.request, p.base);
+        json_add_text(cx, answer, "base", p.base->id);
+        capabilities_write(cx, cJSON_AddObjectToObject(answer, "added"), &added);
+        json_add_strings(cx, answer, "added_settings", &settings);
+    }
+    say_json(cx, answer);
+    return ANSWER_YES;
+}
+
+/* On the terminal itself: the standard streams may carry the policy and the grant. */
+static enum answer ask(struct ctx *cx, const struct proposal *p)
+{
+    OWNED int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    FILE *terminal = fd < 0 ? NULL : fopen("/dev/tty", "we");
+    if (!terminal) {
+        set_error(cx, "no-terminal", "there is no terminal to ask on; in a script, add --yes");
+        return ANSWER_BAD_INPUT;
+    }
+    tcflush(fd, TCIFLUSH); /* what was typed before the question is no answer to it */
+    show_proposal(cx, terminal, p);
+    fputs("Approve? [y/N] ", terminal);
+    char line[256] = "";
+    if (fclose(terminal) == 0 && read(fd, line, sizeof line - 1) > 0 &&
+        (!strcasecmp(line, "y\n") || !strcasecmp(line, "yes\n")))
+        return ANSWER_YES;
+    remark("not approved");
+    return ANSWER_NO;
+}
+
+static bool save(struct ctx *cx, const struct proposal *p)
+{
+    struct store store;
+    OWNED int lock = store_begin(cx, p->store, &store);
+    if (lock < 0)
+        return false;
+    if (p->base && p->base->scope == SCOPE_PERSISTENT && !store_find(&store, p->base->id))
+        return fail(cx, "bad-escalation", "the base has been revoked; approve without --base");
+    store_put(cx, &store, &p->approval.request, &p->terms);
+    return store_write(cx, p->store, &store);
+}
+
+enum answer permit_approve(struct ctx *cx, const struct options *options)
+{
+    struct options own_options = *options;
+    struct proposal p;
+    struct store store;
+    if (!propose(cx, &own_options, &p))
+        return ANSWER_BAD_INPUT;
+    bool durable = p.terms.scope == SCOPE_PERSISTENT;
+    if (durable && !store_read(cx, p.store, &store)) /* before anyone is asked in vain */
+        return ANSWER_BAD_INPUT;
+    enum answer answer = options->permit.yes ? ANSWER_YES : ask(cx, &p);
+    if (answer != ANSWER_YES)
+        return answer;
+    if (durable && !save(cx, &p))
+        return ANSWER_BAD_INPUT;
+    if (durable && !options->json) {
+        say(TONE_GOOD, "Approved %s", p.approval.request.id);
+        return ANSWER_YES;
+    }
+    store = store_empty(cx);
+    store_put(cx, &store, &p.approval.request, &p.terms);
+    say_json(cx, store.document);
+    return ANSWER_YES;
+}

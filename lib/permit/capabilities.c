@@ -1,0 +1,254 @@
+#include "permit/capabilities.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#ifdef __APPLE__
+#include <vis.h>
+#else
+#define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
+#include <bsd/vis.h>
+#endif
+
+const struct capability_info capability_info[] = {
+    [CAN_READ] = {"filesystem", "read", VALUE_PATH, "read"},
+    [CAN_WRITE] = {"filesystem", "write", VALUE_PATH, "change, create and delete"},
+    [CAN_EXECUTE] = {"filesystem", "map-executable", VALUE_PATH, "run programs from there"},
+    [CAN_USE_SOCKET] = {"network", "unix-socket", VALUE_PATH, "talk to the service behind it"},
+    [CANNOT_WRITE] = {"filesystem", "deny-write", VALUE_PATH, "kept read-only"},
+    [CANNOT_TOUCH] = {"filesystem", "deny", VALUE_PATH, "kept out of reach"},
+    [CAN_REACH_ALL] = {"network", "all", VALUE_NONE, "the whole network, this machine included"},
+    [CAN_USE_LOOPBACK] = {"network", "loopback", VALUE_NONE, "connect to its own servers"},
+    [CAN_REACH_HOST] = {"network", "host", VALUE_HOST, "connect"},
+    [CAN_REACH_PORT] = {"network", "host-port", VALUE_PORT, "connect to a server on this machine"},
+    [CAN_LISTEN] = {"network", "listen", VALUE_PORT, "accept connections from this machine"},
+    [CAN_FORK] = {NULL, "child_processes", VALUE_NONE, "start other processes"},
+};
+
+static const char *const prefixes[] = {
+    [MATCH_TREE] = "", [MATCH_LITERAL] = "literal:", [MATCH_GLOB] = "glob:"};
+
+struct capability capability_of_rule(struct ctx *cx, const struct path_rule *rule,
+                                     const struct view *view)
+{
+    /* Where these lead differs from one process to the next. */
+    const char *path = rule->path;
+    bool as_written = rule->match == MATCH_GLOB || path_within(path, "/proc") ||
+                      after(path, "/dev/std") || path_within(path, "/dev/fd");
+    const char *real = as_written ? path : plan_real_path(cx, view, path);
+    return (struct capability){
+        (enum capability_kind)rule->kind,
+        format(cx, "%s%s", prefixes[rule->match], path_within(real, "/proc") ? path : real)};
+}
+
+struct path_rule capability_rule(struct capability c)
+{
+    struct path_rule rule = {(enum rule_kind)c.kind, .optional = true,
+                             .origin = {"approval", capability_info[c.kind].name}};
+    for (enum match match = 0; match < COUNT(prefixes); match++)
+        if (after(c.value, prefixes[match]))
+            rule.match = match;
+    rule.path = c.value + strlen(prefixes[rule.match]);
+    return rule;
+}
+
+bool rule_implies(const struct policy *policy, enum rule_kind rule, enum capability_kind kind)
+{
+    return (int)rule == (int)kind ||
+           (rule <= RULE_EXEC &&
+            (kind == CAN_READ || (kind == CAN_EXECUTE && policy->exec == EXEC_ANY)));
+}
+
+static int capability_order(const void *left, const void *right)
+{
+    const struct capability *a = left, *b = right;
+    return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->value, b->value);
+}
+
+void capabilities_sort(capabilities *list)
+{
+    if (!list->n)
+        return;
+    qsort(list->at, list->n, sizeof *list->at, capability_order);
+    size_t kept = 0;
+    EACH (c, *list)
+        if (!kept || capability_order(&list->at[kept - 1], c))
+            list->at[kept++] = *c;
+    list->n = kept;
+}
+
+static void add(struct ctx *cx, capabilities *list, enum capability_kind kind, const char *value)
+{
+    PUSH(cx, *list, {kind, value});
+}
+
+capabilities capabilities_of(struct ctx *cx, const struct policy *bound, const struct view *view)
+{
+    capabilities all = {0};
+    EACH (rule, bound->rules) {
+        const char *path = capability_of_rule(cx, rule, view).value;
+        for (enum capability_kind kind = 0; kind <= CANNOT_TOUCH; kind++)
+            if (rule_implies(bound, rule->kind, kind))
+                add(cx, &all, kind, path);
+    }
+    if (bound->net.mode != NET_NONE)
+        add(cx, &all, bound->net.mode == NET_ALL ? CAN_REACH_ALL : CAN_USE_LOOPBACK, "");
+    EACH (host, bound->net.allow)
+        add(cx, &all, CAN_REACH_HOST, host->text);
+    EACH (port, bound->net.host_ports)
+        add(cx, &all, CAN_REACH_PORT, format(cx, "%u", *port));
+    EACH (port, bound->net.listen)
+        add(cx, &all, CAN_LISTEN, format(cx, "%u", *port));
+    if (bound->fork)
+        add(cx, &all, CAN_FORK, "");
+    capabilities_sort(&all);
+    return all;
+}
+
+bool capability_valid(struct ctx *cx, struct capability c)
+{
+    struct host_entry host;
+    long long port;
+    switch (capability_info[c.kind].value) {
+    case VALUE_PATH:
+        return *capability_rule(c).path == '/' && (is_denial(c) || !after(c.value, "glob:"));
+    case VALUE_HOST:
+        return host_entry_parse(cx, c.value, &host);
+    case VALUE_PORT:
+        return parse_number(c.value, 1, UINT16_MAX, &port);
+    default:
+        return !*c.value;
+    }
+}
+
+/* A range covers only itself: one address that is named may be allowed more than its range is. */
+static bool host_covers(const char *wide_text, const char *narrow_text)
+{
+    CTX(cx);
+    struct host_entry wide, narrow;
+    if (!host_entry_parse(&cx, wide_text, &wide) || !host_entry_parse(&cx, narrow_text, &narrow) ||
+        (wide.port && wide.port != narrow.port))
+        return false;
+    if (wide.kind == HOST_ADDRESS || narrow.kind == HOST_ADDRESS)
+        return wide.kind == narrow.kind && wide.prefix == narrow.prefix &&
+               !memcmp(wide.address, narrow.address, sizeof wide.address);
+    for (const char *dot = narrow.name; wide.kind == HOST_DOMAIN && (dot = strchr(dot, '.'));)
+        if (streq(++dot, wide.name))
+            return true;
+    return wide.kind == narrow.kind && streq(wide.name, narrow.name);
+}
+
+bool capability_covers(struct capability wide, struct capability narrow)
+{
+    if (wide.kind != narrow.kind)
+        return wide.kind == CAN_REACH_ALL && narrow.kind > CAN_REACH_ALL && narrow.kind < CAN_FORK;
+    if (streq(wide.value, narrow.value))
+        return true;
+    if (wide.kind == CAN_REACH_HOST)
+        return host_covers(wide.value, narrow.value);
+    if (*wide.value != '/')
+        return false;
+    /* No tree reaches into these from above. */
+    const char *path = capability_rule(narrow).path;
+    return path_within(path, wide.value) &&
+           (is_denial(wide) || !streq(wide.value, "/") ||
+            !(path_within(path, "/dev") || path_within(path, "/proc")));
+}
+
+bool capabilities_cover(const capabilities *list, struct capability c)
+{
+    /* Nearly always the list is sorted and has `c` itself. */
+    if (list->n && bsearch(&c, list->at, list->n, sizeof c, capability_order))
+        return true;
+    EACH (wide, *list)
+        if (capability_covers(*wide, c))
+            return true;
+    return false;
+}
+
+capabilities capabilities_meet(struct ctx *cx, const capabilities *a, const capabilities *b)
+{
+    capabilities both = {0};
+    const capabilities *const sides[] = {a, b};
+    for (size_t i = 0; i < COUNT(sides); i++)
+        EACH (c, *sides[i])
+            if (is_denial(*c) ||
+                (capabilities_cover(sides[!i], *c) && !(i && capabilities_cover(&both, *c))))
+                add(cx, &both, c->kind, c->value);
+    capabilities_sort(&both);
+    return both;
+}
+
+capabilities capabilities_beyond(struct ctx *cx, const capabilities *list,
+                                 const capabilities *known)
+{
+    capabilities rest = {0};
+    EACH (c, *list)
+        if (!capabilities_cover(known, *c))
+            add(cx, &rest, c->kind, c->value);
+    return rest;
+}
+
+const char *capability_text(struct ctx *cx, struct capability c)
+{
+    return format(cx, "%s%s%s", capability_info[c.kind].name, *c.value ? "=" : "", c.value);
+}
+
+void capabilities_write(struct ctx *cx, cJSON *object, const capabilities *list)
+{
+    json_add(object, "filesystem", cJSON_CreateObject());
+    json_add(object, "network", cJSON_CreateObject());
+    EACH (c, *list) {
+        const struct capability_info *info = &capability_info[c->kind];
+        if (!info->section)
+            continue;
+        cJSON *section = cJSON_GetObjectItemCaseSensitive(object, info->section);
+        cJSON *item = cJSON_GetObjectItemCaseSensitive(section, info->name);
+        if (!item) {
+            item = *c->value ? cJSON_CreateArray() : cJSON_CreateTrue();
+            json_add(section, info->name, item);
+        }
+        if (*c->value)
+            json_add_text(cx, item, NULL, reversible(cx, c->value));
+    }
+    json_add(object, capability_info[CAN_FORK].name,
+             cJSON_CreateBool(capabilities_cover(list, (struct capability){CAN_FORK, ""})));
+}
+
+static bool read_kind(struct ctx *cx, const cJSON *item, enum capability_kind kind,
+                      capabilities *list)
+{
+    if (capability_info[kind].value == VALUE_NONE) {
+        if (cJSON_IsTrue(item))
+            add(cx, list, kind, "");
+        return cJSON_IsBool(item);
+    }
+    for (const cJSON *text = item->child; text; text = text->next) {
+        char *value = cJSON_IsString(text) ? alloc(cx, strlen(text->valuestring) + 1, 1) : NULL;
+        if (!value || strunvis(value, text->valuestring) != (int)strlen(value) ||
+            !capability_valid(cx, (struct capability){kind, value}))
+            return false;
+        add(cx, list, kind, value);
+    }
+    return cJSON_IsArray(item);
+}
+
+bool capabilities_read(struct ctx *cx, const cJSON *object, capabilities *list)
+{
+    const cJSON *files = cJSON_GetObjectItemCaseSensitive(object, "filesystem");
+    const cJSON *network = cJSON_GetObjectItemCaseSensitive(object, "network");
+    /* A key that we do not know could be a denial. */
+    int unread = cJSON_GetArraySize(files) + cJSON_GetArraySize(network) + 1;
+    for (enum capability_kind kind = 0; kind < CAPABILITY_KINDS; kind++) {
+        const struct capability_info *info = &capability_info[kind];
+        const cJSON *item = cJSON_GetObjectItemCaseSensitive(
+            info->section ? cJSON_GetObjectItemCaseSensitive(object, info->section) : object,
+            info->name);
+        unread -= item != NULL;
+        if (item && !read_kind(cx, item, kind, list))
+            return false;
+    }
+    return !unread && cJSON_IsObject(files) && cJSON_IsObject(network) &&
+           cJSON_GetArraySize(object) == 3;
+}

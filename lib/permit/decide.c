@@ -1,0 +1,73 @@
+/* Matches a request against grants, and says why none fits. */
+#include "base/text.h"
+#include "permit/store.h"
+
+enum { MOST_NAMED = 8 };
+
+strings settings_added(struct ctx *cx, const struct request *request, const struct permit *permit)
+{
+    strings known = {0}, added = {0};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, permit->settings)
+        if (cJSON_IsString(item))
+            PUSH(cx, known, item->valuestring);
+    EACH (line, request->settings)
+        if (!strings_have(&known, reversible(cx, *line)))
+            PUSH(cx, added, *line);
+    return added;
+}
+
+static const char *listed(struct ctx *cx, const char *title, const strings *items)
+{
+    const char *text = "";
+    for (size_t i = 0; i < items->n && i < MOST_NAMED; i++)
+        text = format(cx, "%s%s%s", text, i ? ", " : title, items->at[i]);
+    return items->n > MOST_NAMED ? format(cx, "%s and %zu more", text, items->n - MOST_NAMED)
+                                 : text;
+}
+
+static strings changed_fields(struct ctx *cx, const struct request *request, const struct permit *p)
+{
+    strings changed = {0};
+    for (size_t i = 0; i < FIELDS; i++)
+        if (p->fields[i] && !streq(p->fields[i], request->fields[i]))
+            PUSH(cx, changed, field_info[i].source);
+    return changed;
+}
+
+static const char *difference(struct ctx *cx, const struct request *request,
+                              const struct permit *last)
+{
+    strings changed = changed_fields(cx, request, last), added = settings_added(cx, request, last);
+    capabilities more = capabilities_beyond(cx, &request->capabilities, &last->approved);
+    EACH (c, more)
+        if (!is_denial(*c))
+            PUSH(cx, added, capability_text(cx, *c));
+    if (!changed.n)
+        PUSH(cx, changed, "where a path leads, or the kept descriptors");
+    return format(cx, "%s%s", listed(cx, "changed since its last approval: ", &changed),
+                  listed(cx, "; it now asks for ", &added));
+}
+
+bool store_decide(struct ctx *cx, const struct store *store, const struct request *request,
+                  long long now, capabilities *approved)
+{
+    const char *tool = request->fields[FIELD_TOOL_ID],
+               *why = "it has no approval, or that was revoked";
+    const struct permit *found = store_find(store, request->id), *last = NULL;
+    if (!found) {
+        EACH (permit, store->permits)
+            if (streq(permit->fields[FIELD_TOOL_ID], tool) &&
+                (!last || permit->issued_at >= last->issued_at))
+                last = permit;
+        why = last ? difference(cx, request, last) : why;
+    } else if (changed_fields(cx, request, found).n) {
+        why = "its record was edited, and no longer matches its request";
+    } else if (permit_expired(found, now)) {
+        why = "its approval has expired";
+    } else {
+        *approved = capabilities_meet(cx, &request->capabilities, &found->approved);
+        return true;
+    }
+    return fail(cx, "approval-required", "%s is not approved: %s", tool, why);
+}

@@ -1,0 +1,110 @@
+/* Turns what was approved back into a policy, for the usual plan to enforce. */
+#include "base/text.h"
+#include "permit/capabilities.h"
+
+#include <stdlib.h>
+
+/* A rule can reach what its parent tree does not: a device, or a name that is guarded only at the
+ * top of that tree. So the plan of the whole request is asked first. */
+static bool check_part(struct ctx *cx, const struct plan *whole, struct capability c)
+{
+    static const enum right rights[] = {MAY_READ, MAY_WRITE, MAY_EXEC, MAY_CONNECT};
+    const char *path = capability_rule(c).path;
+    const struct view *view = whole->facts->view;
+    return (streq(plan_real_path(cx, view, path), path) && view->look(path).type != NODE_DEVICE &&
+            plan_may(cx, whole, rights[c.kind], path).allowed &&
+            (c.kind != CAN_WRITE || plan_may_change(cx, whole, CHANGE_PLACE_WAY, path).allowed)) ||
+           fail(cx, "bad-grant",
+                "%s cannot be approved apart from its tree, as it is a link, a device or partly "
+                "protected; approve without it, or name it in the policy",
+                capability_text(cx, c));
+}
+
+/* Rules are kept as they were written, so that the links in them work. */
+static capabilities keep_rules(struct ctx *cx, const struct policy *asked, const struct view *view,
+                               const capabilities *approved, struct policy *narrow)
+{
+    capabilities kept = {0};
+    EACH (rule, asked->rules) {
+        struct capability c = capability_of_rule(cx, rule, view);
+        for (c.kind = 0; c.kind <= CANNOT_TOUCH; c.kind++) {
+            if (!rule_implies(asked, rule->kind, c.kind))
+                continue;
+            if (is_denial(c) || capabilities_cover(approved, c)) {
+                PUSH(cx, kept, c);
+                PUSH(cx, narrow->rules, *rule);
+                narrow->rules.at[narrow->rules.n - 1].kind = (enum rule_kind)c.kind;
+            } else if (c.kind == CAN_EXECUTE && asked->exec == EXEC_ANY)
+                narrow->exec = EXEC_GRANTED;
+        }
+    }
+    capabilities_sort(&kept);
+    return kept;
+}
+
+static bool add_network(struct ctx *cx, struct policy *narrow, struct capability c)
+{
+    struct host_entry host;
+    if (c.kind == CAN_REACH_HOST) {
+        if (!host_entry_parse(cx, c.value, &host))
+            return false;
+        PUSH(cx, narrow->net.allow, host);
+    } else if (*c.value) {
+        ports *list = c.kind == CAN_LISTEN ? &narrow->net.listen : &narrow->net.host_ports;
+        PUSH(cx, *list, (uint16_t)strtoul(c.value, NULL, 10));
+    }
+    narrow->net.mode = *c.value ? NET_LISTED : c.kind == CAN_REACH_ALL ? NET_ALL : NET_LOOPBACK;
+    return true;
+}
+
+bool policy_narrow(struct ctx *cx, struct policy *bound, const struct facts *facts,
+                   const capabilities *approved)
+{
+    struct policy narrow = *bound;
+    memset(&narrow.rules, 0, sizeof narrow.rules);
+    memset(&narrow.net, 0, sizeof narrow.net);
+    narrow.fork = false;
+    capabilities kept = keep_rules(cx, bound, facts->view, approved, &narrow);
+    struct plan whole = {0};
+    EACH (c, *approved) {
+        if (c->kind == CAN_FORK) {
+            narrow.fork = true;
+        } else if (c->kind > CANNOT_TOUCH) {
+            if (narrow.net.mode != NET_ALL && !add_network(cx, &narrow, *c))
+                return false;
+        } else if (!capabilities_cover(&kept, *c)) {
+            if (is_denial(*c)) /* the policy's consent to less was not given for this one */
+                narrow.accept[ACCEPT_DROP_HIDE] = narrow.accept[ACCEPT_DROP_PROTECT] = false;
+            else if ((!whole.policy && !plan_gather(cx, bound, facts, &whole)) ||
+                     !check_part(cx, &whole, *c))
+                return false;
+            PUSH(cx, narrow.rules, capability_rule(*c));
+        }
+    }
+    if (narrow.net.allow.n) {
+        narrow.net.upstream = bound->net.upstream;
+        narrow.net.upstream_origin = bound->net.upstream_origin;
+    }
+    *bound = narrow;
+    return true;
+}
+
+bool plan_stays_within(struct ctx *cx, const struct plan *plan, const capabilities *approved)
+{
+    EACH (rule, plan->rules) {
+        if (rule->effect != EFFECT_ALLOW)
+            continue;
+        EACH (written, plan->policy->rules) {
+            if (written->origin.key != rule->origin.key ||
+                written->origin.layer != rule->origin.layer)
+                continue;
+            struct capability c = {(enum capability_kind)written->kind,
+                                   format(cx, "%s%s", rule->literal ? "literal:" : "", rule->path)};
+            if (!capabilities_cover(approved, c))
+                return fail(cx, "approval-required",
+                            "%s now leads to %s, which is not approved; name that path itself",
+                            written->path, rule->path);
+        }
+    }
+    return true;
+}

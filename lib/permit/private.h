@@ -1,0 +1,19 @@
+/* The store's files: for their owner only, and replaced whole. Errors are "bad-store" or
+ * "system". */
+#pragma once
+
+#include "base/ctx.h"
+
+enum store_file { STORE_ITSELF, STORE_LOCK, STORE_DRAFT, STORE_CACHE, STORE_FILES };
+
+const char *store_file(struct ctx *cx, const char *store, enum store_file which);
+
+/* A missing file is no error, and leaves `*text` NULL. */
+bool private_read(struct ctx *cx, const char *path, size_t limit, const char **text,
+                  size_t *length);
+
+/* Makes the store's folder if need be. The lock is held until the descriptor is closed. */
+int private_lock(struct ctx *cx, const char *store, bool wait);
+
+/* With the lock held: replaces `path`, which is one of the store's files. */
+bool private_write(struct ctx *cx, const char *store, const char *path, const char *text);

@@ -1,0 +1,82 @@
+#include "permit/request.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "permit/settings.h"
+
+#include <sys/utsname.h>
+
+#ifdef __APPLE__
+#define PLATFORM "macos"
+#else
+#define PLATFORM "linux"
+#endif
+
+const struct field_info field_info[] = {
+    [FIELD_TOOL_ID] = {"tool_id", "the tool's id"},
+    [FIELD_TOOL_VERSION] = {"tool_version", "the tool's version"},
+    [FIELD_MANIFEST] = {"manifest_digest", "the arguments, manifest or location"},
+    [FIELD_CONFIG] = {"config_digest", "the policy or a slot"},
+    [FIELD_PLATFORM] = {"platform", "the platform"},
+    [FIELD_ARCHITECTURE] = {"architecture", "the architecture"},
+    [FIELD_EXECUTABLE] = {"executable_digest", "the executable"},
+};
+
+/* The directory and the program's place give relative arguments and imports their meaning. */
+static const char *manifest_digest(struct ctx *cx, const struct invocation *how,
+                                   const struct facts *facts)
+{
+    cJSON *manifest = json_object(cx), *words = cJSON_CreateArray();
+    json_add(manifest, "arguments", words);
+    for (char **word = how->arguments; *word; word++)
+        json_add_text(cx, words, NULL, reversible(cx, *word));
+    const char *path = how->executable->path;
+    const char *folder = plan_real_path(cx, facts->view, path_parent(cx, path));
+    json_add_text(cx, manifest, "program", reversible(cx, path_join(cx, folder, path_name(path))));
+    json_add_text(cx, manifest, "target", reversible(cx, plan_real_path(cx, facts->view, path)));
+    json_add_text(cx, manifest, "directory", reversible(cx, facts->cwd));
+    json_add_text(cx, manifest, "manifest", how->manifest ? how->manifest->digest : NULL);
+    return digest_text(cx, json_print(cx, manifest, false));
+}
+
+struct request request_make(struct ctx *cx, const struct invocation *how,
+                            const struct policy *bound, const struct facts *facts)
+{
+    struct utsname host = {0};
+    (void)uname(&host);
+    struct request request = {
+        .fields = {[FIELD_TOOL_ID] = how->tool_id ? how->tool_id : path_name(*how->arguments),
+                   [FIELD_TOOL_VERSION] = how->tool_version ? how->tool_version : "",
+                   [FIELD_MANIFEST] = manifest_digest(cx, how, facts),
+                   [FIELD_CONFIG] = policy_digest(cx, bound),
+                   [FIELD_PLATFORM] = PLATFORM,
+                   [FIELD_ARCHITECTURE] = host.machine,
+                   [FIELD_EXECUTABLE] = how->executable->digest},
+        .capabilities = capabilities_of(cx, bound, facts->view),
+        .settings = settings_of(cx, bound, facts->view)};
+    EACH_OF (field, request.fields)
+        *field = reversible(cx, *field);
+    for (size_t i = 0; i < how->kept_count; i++)
+        PUSH(cx, request.settings, format(cx, "keep-fd: %d", how->kept[i]));
+    request.id = digest_text(cx, json_print(cx, request_json(cx, &request), false));
+    return request;
+}
+
+void request_describe(struct ctx *cx, const struct request *request, cJSON *object)
+{
+    for (size_t i = 0; i < FIELDS; i++)
+        json_add_text(cx, object, field_info[i].name, request->fields[i]);
+    cJSON *settings = cJSON_CreateArray();
+    json_add(object, "settings", settings);
+    EACH (line, request->settings)
+        json_add_text(cx, settings, NULL, reversible(cx, *line));
+}
+
+cJSON *request_json(struct ctx *cx, const struct request *request)
+{
+    cJSON *form = json_object(cx), *wanted = cJSON_CreateObject();
+    request_describe(cx, request, form);
+    json_add(form, "capabilities", wanted);
+    capabilities_write(cx, wanted, &request->capabilities);
+    return form;
+}

@@ -1,0 +1,72 @@
+"""What --require-approval adds to a launch, by the size of store and program.
+
+Each figure is the median of interleaved launches under the preset minimal.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import time
+
+import harness
+import isolate
+
+
+def approved(box, name, program, grants=1):
+    """The words of a launch whose grant is the last of `grants` in its store."""
+    store = box.root / name
+    words = ["--permission-store", store, "--exec", program]
+    words += ["--preset", "minimal", "--", program]
+    cagectl = box.prefix / "bin/cagectl"
+    assert box.bare(cagectl, "permit", "approve", "--yes", *words).output
+    document = json.loads(store.read_text())
+    [record] = document["grants"].values()
+    names = [f"sha256:{number:064x}" for number in range(grants - 1)]
+    others = {name: {**record, "request_digest": name} for name in names}
+    document["grants"] = {**others, **document["grants"]}
+    store.write_text(json.dumps(document, indent="\t"))
+    return ["--require-approval", *words]
+
+
+def milliseconds(box, words):
+    start = time.perf_counter()
+    assert box.bare(*box.launcher(), *words).output == ""
+    return (time.perf_counter() - start) * 1000
+
+
+def run(box, rounds, megabytes):
+    large = shutil.copy("/bin/true", box.workspace / "large")
+    os.truncate(large, megabytes * 1_000_000)
+    launches = {"no approval": ["--preset", "minimal", "--", "/bin/true"]}
+    for grants in 1, 100, 1000:
+        words = approved(box, f"store-{grants}", "/bin/true", grants)
+        launches[f"store of {grants:,}"] = words
+    words = launches[f"{megabytes} MB program, later"] = approved(box, "store", large)
+    # The digest of a file that has only just changed is not kept.
+    harness.wait_until(lambda: time.time() > large.stat().st_ctime + 3.1)
+    first = milliseconds(box, words)
+    times = [[milliseconds(box, w) for w in launches.values()] for _ in range(rounds)]
+    medians = dict(zip(launches, map(statistics.median, zip(*times))))
+    medians[f"{megabytes} MB program, first"] = first
+    for title, median in medians.items():
+        print(f"{title:32} {median:8.2f} ms ({median - medians['no approval']:+.2f})")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--megabytes", type=int, default=100)
+    arguments = parser.parse_args()
+    isolate.enter()
+    os.umask(0o022)
+    with harness.as_user(), harness.scratch_folder() as prefix:
+        harness.install(prefix)
+        with harness.scratch_folder() as root:
+            box = harness.Box(root, prefix, harness.Host("t1"))
+            run(box, arguments.rounds, arguments.megabytes)
+
+
+if __name__ == "__main__":
+    main()

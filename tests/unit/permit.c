@@ -1,0 +1,143 @@
+#include "permit/settings.h"
+#include "permit/store.h"
+#include "policy_support.h"
+
+static struct node all_folders(const char *path)
+{
+    (void)path;
+    return (struct node){.type = NODE_FOLDER};
+}
+
+static const struct view view = {.look = all_folders};
+
+static capabilities can(struct ctx *cx, const char *members)
+{
+    struct policy policy = parsed(cx, members);
+    return capabilities_of(cx, &policy, &view);
+}
+
+static const char *words(struct ctx *cx, capabilities list)
+{
+    const char *text = "";
+    EACH (c, list)
+        text = format(cx, "%s%s%s", text, *text ? " " : "", capability_text(cx, *c));
+    return text;
+}
+
+Test(permit, two_sets_meet_in_what_both_allow_and_either_denies)
+{
+    static const char *const cases[][3] = {
+        {"'fs':{'write':['/a']}", "'fs':{'read':['/']}", "read=/a"},
+        {"'fs':{'write':['/a']}", "'fs':{'write':['/a/b','/ab']}", "read=/a/b write=/a/b"},
+        {"'fs':{'read':['/']}", "'fs':{'read':['/dev/sda','/proc/1']}", ""},
+        {"'fs':{'read':[{'literal':'/a'}]}", "'fs':{'read':['/a']}", "read=literal:/a"},
+        {"'fs':{'read':[{'literal':'/a'}]}", "'fs':{'read':['/a/b']}", ""},
+        {"'fs':{'hide':['/a']}", "'fs':{'protect':['/b']}", "deny-write=/b deny=/a"},
+        {"'fs':{'read':['/a']},'process':{'exec':'any'}", "'fs':{'exec':['/a']}",
+         "read=/a map-executable=/a"},
+        {"'net':'all'", "'net':{'allow':['a.test']}", "loopback host=a.test"},
+        {"'net':'all'", "'ipc':{'unix_sockets':['/s']},'process':{'fork':true}", ""},
+        {"'net':{'allow':['*.a.test:443']}",
+         "'net':{'allow':['x.a.test:443','y.a.test:80','xa.test:443','a.test:443']}",
+         "loopback host=x.a.test:443"},
+    };
+    CTX(cx);
+    EACH_OF (row, cases) {
+        capabilities a = can(&cx, (*row)[0]), b = can(&cx, (*row)[1]);
+        cr_expect_str_eq(words(&cx, capabilities_meet(&cx, &a, &b)), (*row)[2]);
+        cr_expect_str_eq(words(&cx, capabilities_meet(&cx, &b, &a)), (*row)[2]);
+    }
+}
+
+Test(permit, narrowing_keeps_only_the_approved_hosts_and_drops_an_idle_upstream)
+{
+    static const char *const cases[][2] = {
+        {"'net':{'allow':['a.test']}", "'net':{'allow':['a.test'],'upstream':'http://p.test'}"},
+        {"'net':{'listen':[80]}", "'net':{'listen':[80]}"},
+        {"'net':'loopback'", "'net':'loopback'"},
+        {"", ""},
+    };
+    CTX(cx);
+    EACH_OF (row, cases) {
+        struct policy policy = parsed(
+            &cx, "'net':{'allow':['a.test','b.test'],'listen':[80],'upstream':'http://p.test'}");
+        capabilities approved = can(&cx, (*row)[0]);
+        cr_assert(policy_narrow(&cx, &policy, &(struct facts){.view = &view}, &approved));
+        expect_form(&cx, &policy, (*row)[1]);
+    }
+}
+
+Test(permit, a_denial_that_the_approver_added_cannot_be_dropped_by_the_policy)
+{
+    CTX(cx);
+    struct policy policy = parsed(&cx, "'accept':['drop-hide','stay-parent']");
+    capabilities approved = can(&cx, "'fs':{'hide':['/a']}");
+    cr_assert(policy_narrow(&cx, &policy, &(struct facts){.view = &view}, &approved));
+    expect_form(&cx, &policy,
+                "'fs':{'hide':[{'path':'/a','optional':true}]},'accept':['stay-parent']");
+}
+
+Test(permit, a_link_that_moves_during_planning_is_noticed)
+{
+    CTX(cx);
+    struct policy policy = parsed(&cx, "'fs':{'read':['/a']}");
+    capabilities approved = capabilities_of(&cx, &policy, &view);
+    struct plan plan = {.policy = &policy};
+    PUSH(&cx, plan.rules, {"/a", EFFECT_ALLOW, .origin = policy.rules.at->origin});
+    cr_expect(plan_stays_within(&cx, &plan, &approved));
+    plan.rules.at->path = "/b";
+    cr_expect_not(plan_stays_within(&cx, &plan, &approved));
+}
+
+Test(permit, every_looser_setting_is_beyond_a_ceiling_and_shows_in_the_request)
+{
+    static const char *const looser_and_tighter[][2] = {
+        {"'base':'developer'", "'base':'system'"},
+        {"'fs':{'tmp':true}", ""},
+        {"'net':{'allow':['a.test'],'upstream':'http://p.test'}", "'net':{'allow':['a.test']}"},
+        {"'ipc':{'shm':true}", ""},
+        {"'ipc':{'sysv':true}", ""},
+        {"'ipc':{'pty':true}", ""},
+        {"'process':{'exec':'any'}", ""},
+        {"", "'process':{'exec':'never'}"},
+        {"", "'process':{'map_exec':'granted'}"},
+        {"'process':{'signals':'same-user'}", ""},
+        {"", "'process':{'die_with_owner':true}"},
+        {"'env':{'pass':['A*']}", "'env':{'pass':['AB*']}"},
+        {"'env':{'set':{'A':'1'}}", "'env':{'set':{'A':'2'}}"},
+        {"'env':{'inherit':true}", ""},
+        {"", "'env':{'drop':['A']}"},
+        {"", "'limits':{'nofile':9}"},
+        {"'limits':{'core_bytes':9}", ""},
+        {"'tty':'inherit'", ""},
+        {"'waive':['secrets']", "'waive':[{'class':'secrets','path':'/a'}]"},
+        {"'accept':['drop-hide']", ""},
+    };
+    CTX(cx);
+    EACH_OF (row, looser_and_tighter) {
+        struct policy loose = parsed(&cx, (*row)[0]), tight = parsed(&cx, (*row)[1]);
+        cr_expect_eq(settings_beyond(&cx, &loose, &tight, &view).n, 1, "%s", (*row)[0]);
+        cr_expect_eq(settings_beyond(&cx, &loose, &loose, &view).n, 0, "%s", (*row)[0]);
+        strings a = settings_of(&cx, &loose, &view), b = settings_of(&cx, &tight, &view);
+        cr_expect(a.n != b.n || !streq(*a.at, *b.at), "%s", (*row)[0]);
+    }
+}
+
+Test(permit, a_record_gives_back_any_path_and_ends_at_its_expiry)
+{
+    CTX(cx);
+    struct request request = {.id = "sha256:1"};
+    EACH_OF (field, request.fields)
+        *field = "x";
+    PUSH(&cx, request.capabilities, {CAN_READ, "/a\\101\n\xff\"\\"});
+    struct store store = store_empty(&cx);
+    store_put(&cx, &store, &request,
+              &(struct permit){.approved = request.capabilities, .expires_at = 100});
+    const char *text = json_print(&cx, store.document, false);
+    cr_assert(store_parse(&cx, "store", text, strlen(text), true, &store));
+    capabilities approved;
+    cr_assert(store_decide(&cx, &store, &request, 99, &approved));
+    cr_expect_str_eq(words(&cx, approved), words(&cx, request.capabilities));
+    cr_expect_not(store_decide(&cx, &store, &request, 100, &approved));
+    expect_error(&cx, "approval-required", "expired");
+}
