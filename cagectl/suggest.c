@@ -177,6 +177,11 @@ static bool find_changes(struct ctx *cx, struct work *w, const struct denial *de
     return amend_to_allow(cx, &w->plan, *query, true, changes);
 }
 
+static bool has_path(const struct amendment *change)
+{
+    return change->text && change->kind <= AMEND_SOCKET;
+}
+
 /* Returns NULL, or why the denial stays. */
 static const char *answer_denial(struct work *w, const struct denial *denial)
 {
@@ -200,7 +205,7 @@ static const char *answer_denial(struct work *w, const struct denial *denial)
         if (gap->support == SUPPORT_GAP)
             return format(w->cx, "granting it would open the gap %s (%s)", gap->id, gap->reason);
     EACH (change, found) {
-        bool is_path = change->kind <= AMEND_SOCKET;
+        bool is_path = has_path(change);
         const char *real = is_path ? plan_real_path(&cx, w->facts->view, change->text) : NULL;
         remark("%s%s", amendment_words(&cx, change),
                real && !streq(real, change->text) ? format(&cx, " (it leads to %s)", real) : "");
@@ -271,7 +276,7 @@ enum answer cagectl_suggest(struct ctx *cx, const struct options *options)
         answered = false;
     }
     EACH (change, w.changes) {
-        bool is_path = change->kind <= AMEND_SOCKET;
+        bool is_path = has_path(change);
         amendment_write(document, change,
                         is_path ? cJSON_CreateRaw(json_in_ascii(cx, portable(&w, change->text)))
                                 : NULL);

@@ -188,6 +188,9 @@ static bool grant(struct ctx *cx, const struct facts *facts, const struct decisi
         change.kind = AMEND_PTY;
     else if (path_within(d->real, "/dev/shm"))
         change.kind = AMEND_SHM;
+    else if (facts->features & HAS_NAMESPACES && d->query.right == MAY_WRITE &&
+             streq(nearest_existing(cx, facts->view, d->real), "/tmp"))
+        change.kind = AMEND_TMP;
     else
         return grant_path(cx, facts, d, changes);
     return add_new(cx, changes, change) || fail(cx, "no-change", "%s", d->reason);

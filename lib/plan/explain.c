@@ -191,6 +191,8 @@ static void ask_file(const struct inquiry *q)
         decide(q, OBSTACLE_NONE, "accept",
                format(q->cx, "%s, but %s is accepted", d->reason, accepted_loss(plan)));
     }
+    if (d->obstacle && !plan->t1 && right == MAY_WRITE && streq(path_parent(q->cx, path), "/tmp"))
+        d->caveat = "on tier t2, fs.tmp gives the run a folder of its own at $TMPDIR instead";
     if (q->type == NODE_BLOCKED || (q->type == NODE_MISSING && right != MAY_WRITE))
         d->caveat = "the path does not exist now, or cannot be reached";
 }

@@ -170,6 +170,12 @@ def test_explain_names_the_switch_for_a_device(box, device, op, key):
     explained(box, ["--preset", "build"], op, device, True)
 
 
+def test_explain_points_to_the_private_tmp(box):
+    found = explained(box, MINIMAL, "write", "/tmp/made-by-the-run", False)
+    named = found["changes"][0]["key"] if box.tier == "t1" else found["caveat"]
+    assert "fs.tmp" in named
+
+
 def test_explain_follows_the_list_of_hosts(plain_box):
     policy = [*MINIMAL, "--allow-host", "*.example.com:443"]
     explained(plain_box, policy, "connect", "a.example.com:443", True)
