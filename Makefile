@@ -4,6 +4,9 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
+BASHDIR ?= $(DATADIR)/bash-completion/completions
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 # The filter compiler runs during the build, so a cross build needs the build machine's compiler.
@@ -85,15 +88,26 @@ manual = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
 install: all
 	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS:%=$(B)/%)
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/policies' policies/*.json
+	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/schema' schema/*.json
+	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/apparmor' packaging/apparmor/cage-exec
+	install -Dm644 packaging/completions/cage-exec.zsh '$(DESTDIR)$(ZSHDIR)/_cage-exec'
+	for name in $(PROGRAMS); do \
+		install -Dm644 packaging/completions/cage-exec.bash '$(DESTDIR)$(BASHDIR)'/$$name && \
+		install -Dm644 packaging/completions/cage-exec.fish '$(DESTDIR)$(FISHDIR)'/$$name.fish || \
+		exit; \
+	done
 	$(foreach page,$(MANUALS),install -Dm644 man/$(page) '$(call manual,$(page))' &&) true
 
 uninstall:
 	rm -f $(PROGRAMS:%='$(DESTDIR)$(BINDIR)/%') $(foreach page,$(MANUALS),'$(call manual,$(page))')
+	rm -f $(PROGRAMS:%='$(DESTDIR)$(BASHDIR)/%') $(PROGRAMS:%='$(DESTDIR)$(FISHDIR)/%.fish') \
+		'$(DESTDIR)$(ZSHDIR)/_cage-exec'
 	rm -rf '$(DESTDIR)$(DATADIR)/cage-exec'
 
 clean:
 	rm -rf $(B)
 
 -include tests/tests.mk
+-include packaging/packaging.mk
 -include $(wildcard $(B)/obj/*/*.d $(B)/obj/*/*/*.d $(B)/gen/*.d)
 endif
