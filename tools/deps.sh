@@ -36,6 +36,9 @@ real module ensurepip python3-venv
 real program npm npm
 bench program bwrap bubblewrap
 bench program socat socat
+bench program rg ripgrep
+bench program npm npm
+bench program strip binutils
 fuzz program clang clang
 fuzz package libclang-rt-dev libclang-rt-dev
 lint program clang-format clang-format

@@ -4,9 +4,12 @@ Each line holds medians of interleaved runs, and their ratio to its first column
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
+import time
+from pathlib import Path
 
 import harness
 import isolate
@@ -34,12 +37,12 @@ class Bench:
             raise SystemExit(f"{title}: {result.stderr}")
         times = [float(word) for word in result.stdout.split()]
         cells = [
-            f"{name} {time:8.2f} ms ({time / times[0]:.2f})"
-            for name, time in zip(prefixes, times)
+            f"{name} {ms:8.2f} ms ({ms / times[0]:.2f})"
+            for name, ms in zip(prefixes, times)
         ]
         print(f"{title:32}", "   ".join(cells), flush=True)
 
-    def start_up(self, title, cages):
+    def start_up(self, title, cages, rounds=300):
         """Against bubblewrap, where the host can run it."""
         workspace = self.box.workspace
         bwrap = [shutil.which("bwrap"), "--unshare-all", "--ro-bind", "/", "/"]
@@ -47,7 +50,7 @@ class Bench:
         bwrap += ["--bind", workspace, workspace, "--"]
         works = bwrap[0] and self.box.bare(*bwrap, *TRUE).returncode == 0
         first = {"bwrap": bwrap} if works else {}
-        self.compare(title, 300, {**first, "bare": [], **cages}, TRUE)
+        self.compare(title, rounds, {**first, "bare": [], **cages}, TRUE)
 
     def workload(self, title, rounds, script):
         prefixes = {"bare": [], **self.cages()}
@@ -63,9 +66,27 @@ def startup(bench):
     bench.start_up("start /bin/true", bench.cages())
 
 
+def peer(bench):
+    box = bench.box
+    with harness.as_root():
+        shutil.copytree(harness.BUILD / "peers", box.root / "peers", symlinks=True)
+    settings = {
+        "network": {"allowedDomains": [], "deniedDomains": []},
+        "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
+    }
+    harness.write(box.home / ".srt-settings.json", json.dumps(settings))
+    srt = [box.root / "peers/node_modules/.bin/srt"]
+    bench.start_up("start, sandbox-runtime", {"srt": srt}, rounds=15)
+
+
 def large_workspace(bench):
-    bench.make_tree()
-    bench.start_up(f"start, {FILES:,} files", bench.cages())
+    """Most names are hard links, which are quicker to make."""
+    for folder in range(1000):
+        first = harness.write(bench.box.workspace / f"tree/{folder}/0")
+        for name in range(1, 1000):
+            os.link(first, f"{first.parent}/{name}")
+    os.sync()
+    bench.start_up("start, 1,000,000 files", bench.cages())
 
 
 def rules(bench):
@@ -102,14 +123,78 @@ def unpack(bench):
     bench.workload(f"unpack and delete {FILES:,} files", 7, script)
 
 
+def writers(bench):
+    bench.make_tree()
+    tar = ["tar", "--remove-files", "-cf", "tree.tar", "tree"]
+    subprocess.run(tar, cwd=bench.box.workspace, check=True)
+    script = "w() { mkdir $1; tar -C $1 -xf tree.tar; rm -r $1; }; w a %s w b; wait"
+    for tier, cage in bench.cages().items():
+        ways = {"in turn": script % ";", "at once": script % "&"}
+        prefixes = {name: [*cage, "/bin/sh", "-ec", way] for name, way in ways.items()}
+        bench.compare(f"two writers, {tier}", 3, prefixes, [])
+
+
+def interruptions(bench):
+    tools = bench.box.tools
+    for tier, cage in bench.cages(
+        ["--preset", "agent-workspace", "--exec", tools]
+    ).items():
+        share, twice = bench.box.bare(
+            *cage, tools / "interrupted", 100_000
+        ).output.split()
+        print(
+            f"{'EINTR at 1 kHz, ' + tier:32} {share}% of calls, {twice} performed twice"
+        )
+
+
+def status_numbers(path):
+    fields = (line.split() for line in path.read_text().splitlines())
+    return {f[0].rstrip(":"): int(f[1]) for f in fields if f[1:] and f[1].isdigit()}
+
+
+def footprint(bench):
+    box = bench.box
+    subprocess.run(
+        ["strip", "-o", box.root / "stripped", box.launcher()[0]], check=True
+    )
+    print(
+        f"{'stripped cage-exec':32} {(box.root / 'stripped').stat().st_size // 1000} KB"
+    )
+    for tier, cage in bench.cages().items():
+        command = box.spawn(
+            *cage, "/bin/sh", "-c", "echo ready >file; cat file; read x"
+        )
+        command.line()
+        time.sleep(0.5)  # until earlier wardens have gone, and this one is idle
+        names = Path("/proc").glob("[0-9]*/comm")
+        (warden,) = [n.parent for n in names if n.read_text() == "cage-warden\n"]
+
+        def switches():
+            threads = map(status_numbers, warden.glob("task/*/status"))
+            return sum(thread["voluntary_ctxt_switches"] for thread in threads)
+
+        before = switches()
+        time.sleep(2)
+        private = status_numbers(warden / "status")["RssAnon"]
+        woken = switches() - before
+        print(
+            f"{'idle warden, ' + tier:32} {private} KB private, {woken} wake-ups in 2 s"
+        )
+        command.finish("\n")
+
+
 SECTIONS = {
     "startup": startup,
+    "peer": peer,
     "large-workspace": large_workspace,
     "rules": rules,
     "compile": compile_sources,
     "read": read,
     "spawn": spawn,
     "unpack": unpack,
+    "writers": writers,
+    "interruptions": interruptions,
+    "footprint": footprint,
 }
 
 
