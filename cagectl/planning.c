@@ -1,9 +1,13 @@
 #include "cagectl.h"
 
+#include "launch/approval.h"
+
 bool plan_for_answers(struct ctx *cx, const struct options *options, struct prepared *p)
 {
     bool planned = prepare_policy(cx, options, p);
     p->facts.explains = true;
+    if (planned)
+        approval_protect_store(cx, p);
     planned = planned && prepare_plan(cx, p);
     scout_dismiss(&p->scout);
     if (planned && !p->plan.t1) /* a change may add a network */

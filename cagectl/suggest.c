@@ -225,21 +225,6 @@ static const char *portable(const struct work *w, const char *path)
     return path;
 }
 
-/* Null is no valid value, so the policy cannot run until its author has put them back. */
-static bool withhold_secrets(cJSON *document)
-{
-    cJSON *net = cJSON_GetObjectItem(document, "net");
-    cJSON *set = cJSON_GetObjectItem(cJSON_GetObjectItem(document, "env"), "set");
-    const char *upstream = cJSON_GetStringValue(cJSON_GetObjectItem(net, "upstream"));
-    bool withheld = upstream && strchr(upstream, '@');
-    if (withheld)
-        cJSON_ReplaceItemInObject(net, "upstream", cJSON_CreateNull());
-    for (int i = 0; i < cJSON_GetArraySize(set); i++)
-        withheld |= cJSON_ReplaceItemInObjectCaseSensitive(set, cJSON_GetArrayItem(set, i)->string,
-                                                           cJSON_CreateNull());
-    return withheld;
-}
-
 static cJSON *authors_document(struct ctx *cx, const struct prepared *p)
 {
     if (p->text)
@@ -269,11 +254,6 @@ enum answer cagectl_suggest(struct ctx *cx, const struct options *options)
         if (why)
             remark("left denied: %s %s: %s", pending->denial.op, pending->denial.target, why);
         answered &= !why;
-    }
-    if (withhold_secrets(document)) {
-        remark("the values of env.set, and a net.upstream with credentials, are printed as null; "
-               "copy them back, or make the changes above in your own file");
-        answered = false;
     }
     EACH (change, w.changes) {
         bool is_path = has_path(change);

@@ -77,6 +77,27 @@ static bool gather_descriptors(struct ctx *cx, struct launch *l)
     return true;
 }
 
+/* A report replaces what has its name, so that must not be the policy or the other report. */
+static bool claim_report(struct ctx *cx, struct launch *l, const char *name)
+{
+    struct facts *facts = &l->prepared.facts;
+    if (name && path_descriptor(name) >= 0)
+        protect_descriptor(cx, facts, path_descriptor(name));
+    if (!name || path_descriptor(name) >= 0 || host_view.look(name).type == NODE_DEVICE)
+        return true;
+    const char *path = path_join(cx, l->options.cwd, name);
+    const char *entry =
+        path_join(cx, plan_real_path(cx, &host_view, path_parent(cx, path)), path_name(path));
+    EACH (other, facts->own_files)
+        if (streq(entry, plan_real_path(cx, &host_view, *other)))
+            return fail(cx, "usage",
+                        "%s is already the policy, a report or another file of the launcher's; "
+                        "give the report a name of its own",
+                        name);
+    PUSH(cx, facts->own_files, path);
+    return true;
+}
+
 static bool open_reports(struct ctx *cx, struct launch *l)
 {
     const struct options *options = &l->options;
@@ -86,18 +107,10 @@ static bool open_reports(struct ctx *cx, struct launch *l)
     facts->watch = options->violations || options->receipt;
     facts->explains = facts->watch || options->audit;
     l->run.timeout_ms = options->timeout_ms;
-    if ((options->receipt && !receipt_check(cx, options->receipt)) ||
-        ((facts->watch || facts->relays) && !record_open(cx, &l->record, options->violations)))
-        return false;
     protect_descriptor(cx, facts, options->status_fd);
-
-    const char *const reports[] = {options->receipt, options->violations};
-    EACH_OF (path, reports)
-        if (*path && path_descriptor(*path) >= 0)
-            protect_descriptor(cx, facts, path_descriptor(*path));
-        else if (*path && host_view.look(*path).type != NODE_DEVICE)
-            PUSH(cx, facts->own_files, path_join(cx, options->cwd, *path));
-    return true;
+    return claim_report(cx, l, options->receipt) && claim_report(cx, l, options->violations) &&
+           (!options->receipt || receipt_check(cx, options->receipt)) &&
+           (!(facts->watch || facts->relays) || record_open(cx, &l->record, options->violations));
 }
 
 /* The warden never sees a command that we refuse ourselves. */
@@ -122,6 +135,7 @@ bool decide(struct ctx *cx, struct launch *l)
     if (!check_usage(cx, options) || !check_process(cx, l) || !prepare_policy(cx, options, p) ||
         !approval_apply(cx, p, &l->approval) || !gather_descriptors(cx, l) || !open_reports(cx, l))
         return false;
+    p->approval = l->approval.program ? l->approval.request.id : NULL;
     const char *name = l->approval.program ? l->approval.program : *options->command;
     strings candidates = command_candidates(cx, &p->bound, p->facts.cwd, name);
     EACH (path, candidates)

@@ -1,6 +1,7 @@
 /* The launcher's part when it stays: relaying, then the reports. */
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "launch/receipt.h"
 #include "launch/report.h"
 #include "launch/state.h"
@@ -79,9 +80,11 @@ int give_up(struct ctx *cx, struct launch *l)
     int status = report_error(cx, &l->options, l->plan);
     if (l->run.channel < 0) /* else the warden does it */
         record_close(&l->record, l->plan);
-    /* An older receipt must not pass for this run's. Under a relay, the relay writes it. */
+    /* An older receipt must not pass for this run's. Under a relay, the relay writes it. After a
+     * slip on the command line, the name may be meant for something else. */
     receipt.ending.status = W_EXITCODE(status, 0);
-    if (l->options.receipt && l->run.reports < 0 && receipt_check(cx, l->options.receipt))
+    if (l->options.receipt && l->run.reports < 0 && !streq(receipt.error.code, "usage") &&
+        receipt_check(cx, l->options.receipt))
         receipt_write(cx, &receipt);
     return status;
 }

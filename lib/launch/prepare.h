@@ -11,6 +11,7 @@ struct prepared {
     struct facts facts;
     struct plan plan;
     struct scout scout;
+    const char *approval; /* the id of the approved request, or NULL */
 };
 
 /* Reads and layers the policy, learns about the user, and binds the slots. The caller may add to

@@ -33,6 +33,8 @@ void describe_cage(struct ctx *cx, cJSON *object, const struct prepared *p, bool
     cJSON_AddItemToObject(object, "preset_version",
                           p->policy.preset ? cJSON_CreateNumber(p->policy.preset_version)
                                            : cJSON_CreateNull());
+    if (p->approval)
+        json_add_text(cx, object, "approval", p->approval);
     json_add_text(cx, object, "tier", plan->t1 ? "t1" : "t2");
     cJSON_AddNumberToObject(object, "landlock_abi", p->facts.landlock_abi);
     json_add_text(cx, object, "kernel", p->facts.kernel);

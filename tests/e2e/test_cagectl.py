@@ -95,7 +95,7 @@ def test_lower_shows_grants_and_on_t1_mounts(box):
 
 
 @pytest.mark.parametrize("json_option", [[], ["--json"]], ids=["words", "json"])
-def test_no_subcommand_prints_a_password_or_a_set_value(plain_box, json_option):
+def test_no_answer_holds_a_password_or_a_set_value(plain_box, json_option):
     net = {"allow": ["example.com"], "upstream": f"http://me:{SECRET}@proxy.example"}
     file = saved(plain_box, net=net, env={"set": {"NAME": SECRET}})
     for words in [
@@ -104,7 +104,6 @@ def test_no_subcommand_prints_a_password_or_a_set_value(plain_box, json_option):
         ["explain", file, "connect", "example.com:443"],
         ["diff", "preset:minimal", file],
         ["diff", file, "preset:minimal"],
-        ["suggest", file, "/dev/null"],
     ]:
         result = ctl(plain_box, *json_option, *words)
         assert result.returncode < 2 and result.stdout, result

@@ -141,11 +141,10 @@ def test_nothing_in_the_file_widens_or_undoes_the_policy(box):
     assert f"--waive secrets={box.home}/.ssh/id_ed25519" in result.stderr
 
 
-def test_a_withheld_value_keeps_the_printed_policy_from_running(plain_box):
-    found, result = suggest(plain_box, {"env": {"set": {"A": "1", "B": "2"}}})
-    assert found == {"env": {"set": {"A": None, "B": None}}}
-    assert result.returncode == 1 and "env.set" in result.stderr
-    plain_box.attempt("true", policy=found).refusal("bad-policy")
+def test_the_printed_policy_keeps_its_values(plain_box):
+    policy = {"env": {"set": {"A": "1", "B": "2"}}}
+    found, result = suggest(plain_box, policy)
+    assert (found, result.returncode) == (policy, 0)
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,22 @@ def test_a_refused_launch_replaces_an_older_receipt(box):
     assert receipt["error"] == {"code": "missing-path"} and not receipt["started"]
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--receipt", "p.json", "p.json"],
+        ["--violations", "p.json", "./p.json"],
+        ["--receipt", "p.json"],
+        ["--receipt", "r", "--violations", "./r", "p.json"],
+    ],
+)
+def test_a_report_never_takes_the_place_of_the_policy_or_the_other(plain_box, words):
+    text = '{"version": 1, "extends": "minimal"}'
+    policy = write(plain_box.workspace / "p.json", text)
+    plain_box.launch(*words, "--", "true", program=RUN).refusal("usage")
+    assert policy.read_text() == text
+
+
 def test_a_killed_cage_run_leaves_no_older_receipt(box):
     with_receipt(box, "true")
     options = ["--receipt", "receipt.json"]

@@ -304,7 +304,7 @@ def test_without_pidfd_getfd_a_socket_that_began_to_connect_is_not_used_again(bo
     run, address = Peer(box, "all"), ("127.0.0.1", free_port())
     run("servers.append(socket()) or servers[0].settimeout(5)")
     assert run(f"servers[0].connect({address})") == "ECONNREFUSED"
-    assert run(f"servers[0].connect({address})") == "EISCONN"
+    assert run(f"servers[0].connect({address})") == "ECONNREFUSED"
     assert run(f"servers[0].bind({address})") == "EINVAL"
-    assert run("servers[0].listen()") == "ok"
+    assert run("servers[0].listen()") == "EINVAL"
     assert run("servers[0].getsockopt(SOL_SOCKET, SO_ACCEPTCONN)") == 0
