@@ -52,7 +52,7 @@ static strings homes_at_stake(struct gatherer *g, const strings *granted)
     strings known = {0}, homes = {0};
     EACH (home, facts->homes)
         PUSH(g->cx, known, *home);
-    const char *all = resolve(g, "/home").path;
+    const char *all = resolve(g, folder_of_homes(facts)).path;
     EACH (tree, *granted) {
         if (path_below(*tree, all)) {
             size_t length = strlen(all) + 1;
@@ -151,6 +151,8 @@ void gather_classes(struct gatherer *g)
     }
     strings homes = homes_at_stake(g, &granted);
     for (const struct class_list *list = class_lists; list->paths; list++) {
+        if (!holds_on(g->plan->facts, list->system))
+            continue;
         struct rule rule = {.rights = list->rights, .class = list->class};
         struct reach reach = {list->entries, list->deep};
         for (const char *const *path = list->paths; *path; path++) {

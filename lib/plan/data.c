@@ -39,12 +39,38 @@ static const char *const developer_files[] = {
     "~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore", "~/.config/git/attributes",
     "~/.tool-versions", "~/.config/mise/config.toml", "~/.cargo/env", NULL};
 
+/* Not all of /System, which holds the data volume. The tools in /usr/bin start Xcode's. */
+static const char *const mac_programs[] = {
+    "/usr", "/bin", "/sbin", "/System/Library", "/System/Cryptexes",
+    "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Developer/CommandLineTools",
+    "/Applications/Xcode.app", NULL};
+
+static const char *const mac_files[] = {
+    "/private/etc/passwd", "/private/etc/group", "/private/etc/hosts", "/private/etc/resolv.conf",
+    "/private/etc/services", "/private/etc/protocols", "/private/etc/localtime",
+    "/private/etc/ssl/cert.pem", "/private/etc/ssl/certs", "/private/etc/ssl/openssl.cnf",
+    "/private/etc/ssh/ssh_config", "/private/etc/ssh/ssh_config.d",
+    "/private/etc/ssh/ssh_known_hosts", "/private/etc/gitconfig", "/private/etc/paths",
+    "/private/etc/paths.d", "/private/var/db/timezone", "/private/var/db/dyld",
+    "/private/var/select", "/Library/Preferences/com.apple.dt.Xcode.plist", NULL};
+
+static const char *const mac_devices[] = {
+    "/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", NULL};
+
+static const char *const mac_toolchains[] = {
+    "/opt/homebrew", "/opt/local", "/Library/Frameworks", "/Library/Java/JavaVirtualMachines",
+    "~/Library/Python", "~/Library/pnpm", "~/Library/Application Support/fnm", NULL};
+
 const struct base_list base_lists[] = {
-    {BASE_SYSTEM, MAY_READ | MAY_EXEC, system_programs},
-    {BASE_SYSTEM, MAY_READ, system_files},
-    {BASE_SYSTEM, MAY_READ | MAY_WRITE, system_devices},
-    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, toolchains},
-    {BASE_DEVELOPER, MAY_READ, developer_files},
+    {BASE_SYSTEM, MAY_READ | MAY_EXEC, system_programs, ON_LINUX},
+    {BASE_SYSTEM, MAY_READ, system_files, ON_LINUX},
+    {BASE_SYSTEM, MAY_READ | MAY_WRITE, system_devices, ON_LINUX},
+    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, toolchains, EVERYWHERE},
+    {BASE_DEVELOPER, MAY_READ, developer_files, EVERYWHERE},
+    {BASE_SYSTEM, MAY_READ | MAY_EXEC, mac_programs, ON_MACOS},
+    {BASE_SYSTEM, MAY_READ, mac_files, ON_MACOS},
+    {BASE_SYSTEM, MAY_READ | MAY_WRITE, mac_devices, ON_MACOS},
+    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, mac_toolchains, ON_MACOS},
     {0}};
 
 static const char *const secrets[] = {
@@ -107,13 +133,51 @@ static const char *const engines[] = {
     "%/podman", "%/containerd", "~/.docker/run", "~/.docker/desktop", "*/docker.sock",
     "*/podman.sock", "*/containerd.sock", NULL};
 
+static const char *const mac_secrets[] = {
+    "~/Library/Keychains", "~/Library/Cookies", "~/Library/HTTPStorages", "~/Library/Safari",
+    "~/Library/Accounts", "~/Library/Containers", "~/Library/Group Containers",
+    "~/Library/Thunderbird", "~/Library/Application Support/Google/Chrome",
+    "~/Library/Application Support/Chromium", "~/Library/Application Support/Firefox",
+    "~/Library/Application Support/BraveSoftware", "~/Library/Application Support/Microsoft Edge",
+    "~/Library/Application Support/Vivaldi", "~/Library/Application Support/Arc",
+    "~/Library/Application Support/com.operasoftware.Opera",
+    "~/Library/Application Support/com.apple.TCC", "~/Library/Application Support/sops",
+    "~/Library/Application Support/pypoetry/auth.toml", "/Library/Keychains",
+    "/private/etc/master.passwd", "/private/var/db/dslocal", "/private/var/db/SystemKey", NULL};
+
+static const char *const mac_startup[] = {
+    "~/Library/Application Support/Code", "~/Library/Application Support/Cursor",
+    "~/Library/Application Support/Claude", "~/Library/Application Support/iTerm2",
+    "~/Library/Application Support/fnm", "~/Library/Application Support/pip",
+    "~/Library/Preferences", "~/Library/Python", "~/Library/pnpm", "~/Library/Services",
+    "~/Library/Scripts", "~/Library/Application Scripts", "~/Applications", NULL};
+
+static const char *const mac_persistence[] = {
+    "/Library/LaunchAgents", "/Library/LaunchDaemons", "/Library/StartupItems", "/private/var/at",
+    "/private/etc/periodic",
+    "~/Library/Application Support/com.apple.backgroundtaskmanagementagent", NULL};
+
+static const char *const mac_services[] = {
+    "/private/tmp/com.apple.launchd.*", "/private/var/run/com.apple.launchd.*",
+    "/private/tmp/.X11-unix*", "/private/tmp/ssh-*", "/private/tmp/tmux-*",
+    "/private/var/folders/*/*/T/ssh-*", NULL};
+
+static const char *const mac_engines[] = {
+    "/private/var/run/docker.sock", "~/.colima", "~/.lima", "~/.orbstack/run", "~/.rd",
+    "~/.local/share/containers/podman/machine", "*/podman-machine-*.sock", NULL};
+
 const struct class_list class_lists[] = {
-    {CLASS_SECRETS, MAY_ALL, secrets, 128, true},
-    {CLASS_SECRETS, MAY_ALL, browsers, 0, false},
-    {CLASS_TRUST_HANDOFF, MAY_WRITE, startup_and_programs, 1024, false},
-    {CLASS_PERSISTENCE, MAY_WRITE, persistence, 0, false},
-    {CLASS_SERVICE_HANDOFF, MAY_CONNECT | MAY_WRITE, services, 0, false},
-    {CLASS_CONTAINER_ENGINES, MAY_CONNECT | MAY_WRITE, engines, 0, false},
+    {CLASS_SECRETS, MAY_ALL, secrets, 128, true, EVERYWHERE},
+    {CLASS_SECRETS, MAY_ALL, browsers, 0, false, EVERYWHERE},
+    {CLASS_SECRETS, MAY_ALL, mac_secrets, 0, false, ON_MACOS},
+    {CLASS_TRUST_HANDOFF, MAY_WRITE, startup_and_programs, 1024, false, EVERYWHERE},
+    {CLASS_TRUST_HANDOFF, MAY_WRITE, mac_startup, 0, false, ON_MACOS},
+    {CLASS_PERSISTENCE, MAY_WRITE, persistence, 0, false, EVERYWHERE},
+    {CLASS_PERSISTENCE, MAY_WRITE, mac_persistence, 0, false, ON_MACOS},
+    {CLASS_SERVICE_HANDOFF, MAY_CONNECT | MAY_WRITE, services, 0, false, EVERYWHERE},
+    {CLASS_SERVICE_HANDOFF, MAY_CONNECT | MAY_WRITE, mac_services, 0, false, ON_MACOS},
+    {CLASS_CONTAINER_ENGINES, MAY_CONNECT | MAY_WRITE, engines, 0, false, EVERYWHERE},
+    {CLASS_CONTAINER_ENGINES, MAY_CONNECT | MAY_WRITE, mac_engines, 0, false, ON_MACOS},
     {0}};
 
 const struct class_variable class_variables[] = {

@@ -117,7 +117,7 @@ static bool may_grant(const struct comparison *c, const struct path_rule *denial
                                : **at == '~' && home ? path_join(c->cx, home, *at + 2)
                                                      : *at;
             if (list->base <= policy->base && list->rights & rights &&
-                maybe_overlap(path, denial->path))
+                holds_on(c->to.plan->facts, list->system) && maybe_overlap(path, denial->path))
                 return true;
         }
     return false;

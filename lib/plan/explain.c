@@ -57,6 +57,8 @@ static bool is_present(const struct plan *plan, const char *path)
 static bool kernel_allows(const struct plan *plan, enum right right, const char *path)
 {
     unsigned rights = 0;
+    if (plan->facts->macos) /* the profile says what the evaluator says */
+        return true;
     EACH (grant, plan->grants)
         if (path_within(path, grant->path))
             rights |= grant->rights;
@@ -108,8 +110,12 @@ static bool ask_scratch(const struct inquiry *q)
     const char *path = q->d->real;
     enum right right = q->d->query.right;
     if (plan->policy->pty && (streq(path, "/dev/ptmx") || streq(path, "/dev/pts/ptmx")) &&
-        (plan->t1 ? right & (MAY_READ | MAY_WRITE) : right == MAY_WRITE && plan->guard))
+        (plan->t1 || plan->facts->macos ? right & (MAY_READ | MAY_WRITE)
+                                        : right == MAY_WRITE && plan->guard))
         return decide(q, OBSTACLE_NONE, "ipc.pty", "the run makes terminals of its own");
+    if (plan->facts->macos && plan->policy->base != BASE_NONE && right == MAY_READ &&
+        streq(path, "/"))
+        return decide(q, OBSTACLE_NONE, "base", "the loader lists the root");
     bool moved = plan->shm && path_below(path, "/dev/shm");
     struct verdict verdict = plan_may(q->cx, plan, right, moved ? plan->shm : path);
     if (!in_scratch(verdict))

@@ -47,9 +47,11 @@ enum feature {
     HAS_GETFD = 1 << 5,        /* the warden can borrow the run's descriptors */
     HAS_SIGNED_TCP = 1 << 6,   /* the warden can keep strangers from the run's servers */
     HAS_NPROC = 1 << 7,        /* the kernel exempts root from RLIMIT_NPROC */
+    HAS_SEATBELT = 1 << 8,
 };
 
 struct facts {
+    bool macos;
     unsigned features;
     int landlock_abi;
     const char *kernel;

@@ -116,6 +116,24 @@ static void add_own_deny(struct gatherer *g, struct rule rule)
     survey(g, &rule, (struct reach){2048, true});
 }
 
+static void gather_glob(struct gatherer *g, struct rule rule)
+{
+    struct glob glob = glob_split(g->cx, rule.path);
+    if (!glob.names.n) {
+        rule.path = glob.root;
+        add_own_deny(g, rule);
+        return;
+    }
+    glob.rule = rule;
+    glob.rule.effect = EFFECT_DENY;
+    /* A rule that takes nothing still keeps the folders and links on its way in place. */
+    rule.path = path_join(g->cx, glob.root, "*");
+    rule.rights = 0;
+    add_deny(g, rule);
+    glob.root = resolve(g, glob.root).path;
+    PUSH(g->cx, g->plan->globs, glob);
+}
+
 static bool gather_policy(struct gatherer *g)
 {
     struct plan *plan = g->plan;
@@ -136,6 +154,8 @@ static bool gather_policy(struct gatherer *g)
                             .optional = written->optional,
                             .class = CLASS_NONE,
                             .origin = written->origin};
+        if (written->match == MATCH_GLOB && plan->facts->macos)
+            gather_glob(g, rule);
         if (written->match == MATCH_GLOB)
             continue;
         if (written->kind == RULE_PROTECT || written->kind == RULE_HIDE)
@@ -171,6 +191,8 @@ static void gather_base(struct gatherer *g)
     const struct plan *plan = g->plan;
 
     for (const struct base_list *list = base_lists; list->paths; list++) {
+        if (!holds_on(plan->facts, list->system))
+            continue;
         const char *key = list->base == BASE_SYSTEM ? "system" : "developer";
         for (const char *const *at = list->paths; *at && list->base <= plan->policy->base; at++) {
             const char *star = strchr(*at, '*'), *name = path_name(*at);

@@ -56,7 +56,7 @@ static enum handoff in_gitdir(const struct question *q, const char *at)
         if (in_refs ? is(q, at, "objects") || is(q, at, "commondir") : is_gitdir_name(q, at))
             return HANDOFF_INSIDE;
         in_refs |=
-            (is(q, at, "refs") || is(q, at, "logs")) &&
+            !q->plan->facts->macos && (is(q, at, "refs") || is(q, at, "logs")) &&
             (beside(q, at, "config") == NODE_FILE || beside(q, at, "commondir") == NODE_FILE);
     }
     return HANDOFF_NEAR;
@@ -90,6 +90,21 @@ static enum handoff worse(enum handoff a, enum handoff b)
     return a > b ? a : b;
 }
 
+/* A profile cannot see where a repository is, so on macOS the names hold at every depth. */
+static enum handoff at_any_depth(const struct question *q)
+{
+    enum handoff found = HANDOFF_NONE;
+    bool in_tree = false, in_git = false;
+    for (const char *at = q->path + 1; at && *at; at = next_name(at)) {
+        size_t folder = at - q->path > 1 ? (size_t)(at - q->path - 1) : 1;
+        in_tree |= is_writable_top(q, folder);
+        in_git |= marked(q->plan, EFFECT_GITDIR, q->path, folder) || is(q, at, ".git");
+        if (in_tree && !(in_git && is(q, at, "HEAD")))
+            found = worse(found, as_top_name(q, at));
+    }
+    return found;
+}
+
 enum handoff handoff_at(struct ctx *cx, const struct plan *plan, const char *path)
 {
     const struct question q = {cx, plan, path};
@@ -112,5 +127,5 @@ enum handoff handoff_at(struct ctx *cx, const struct plan *plan, const char *pat
         if (named && (is_writable_top(&q, folder) || beside(&q, at, ".git") != NODE_MISSING))
             at_top = worse(at_top, named);
     }
-    return worse(in_git, at_top);
+    return worse(worse(in_git, at_top), plan->facts->macos ? at_any_depth(&q) : HANDOFF_NONE);
 }

@@ -4,7 +4,7 @@
 
 bool holds_a_home(struct ctx *cx, const struct facts *facts, const char *path)
 {
-    const char *all = plan_real_path(cx, facts->view, "/home");
+    const char *all = plan_real_path(cx, facts->view, folder_of_homes(facts));
     EACH (home, facts->homes)
         if (path_within(plan_real_path(cx, facts->view, *home), path))
             return true;

@@ -7,10 +7,12 @@
 
 /* data.c: lists that end with NULL. "~" is a home, "%" the user's runtime folder, and a final "*"
  * in the base stands for the rest of a name. */
+enum system { EVERYWHERE, ON_LINUX, ON_MACOS };
 struct base_list {
     enum base base;
     unsigned rights;
     const char *const *paths;
+    enum system system;
 };
 extern const struct base_list base_lists[];
 
@@ -20,8 +22,19 @@ struct class_list {
     const char *const *paths;
     size_t entries; /* how far to survey each */
     bool deep;
+    enum system system;
 };
 extern const struct class_list class_lists[];
+
+static inline bool holds_on(const struct facts *facts, enum system system)
+{
+    return system != (facts->macos ? ON_LINUX : ON_MACOS);
+}
+
+static inline const char *folder_of_homes(const struct facts *facts)
+{
+    return facts->macos ? "/Users" : "/home";
+}
 
 /* A variable that says where something of a class is: the text between `before` and `until`. */
 struct class_variable {
@@ -97,6 +110,14 @@ struct rule_range rules_below(const struct plan *plan, const char *path);
 bool marked(const struct plan *plan, enum effect effect, const char *path, size_t length);
 const struct rule *allow_over(const struct plan *plan, const char *path, enum right right);
 
+/* globs.c. A set, as in "[!a-f_]", holds only set_members; set_length is 0 for any other. */
+extern const char set_members[];
+size_t set_length(const char *set);
+strings path_names(struct ctx *cx, const char *path);
+struct glob glob_split(struct ctx *cx, const char *pattern);
+bool glob_floats(const struct glob *glob); /* one name, at any depth */
+const struct rule *glob_over(const struct plan *plan, enum right right, const char *path);
+
 /* may.c */
 unsigned rights_at(struct ctx *cx, const struct plan *plan, const char *path);
 
@@ -129,11 +150,26 @@ enum construct {
     NEED_LOOPBACK,
     NEED_NET_LISTED,
     NEED_UNIX_SOCKETS,
+    NEED_SEATBELT, /* from here on, only macOS asks */
+    NEED_GLOB_SYNTAX,
+    NEED_MEMORY,
+    NEED_DESCENDANTS,
+    NEED_OWNER,
+    NEED_TMP_REMOVAL,
+    NEED_VIOLATIONS,
+    NEED_RELAY,
     CONSTRUCTS
 };
 
 /* Looks a construct up for this host, and records whatever is not exact. */
 enum support need(struct ctx *cx, struct plan *plan, enum construct construct, const char *subject);
+
+/* lower.c */
+void add_scratch(struct ctx *cx, struct plan *plan, const char *path, unsigned rights,
+                 const char *key);
+
+/* macos_lower.c: all of plan_lower, on macOS. */
+void lower_macos(struct ctx *cx, struct plan *plan);
 
 /* grants.c, mounts.c, calls.c: the steps of plan_lower. */
 bool lower_grants(struct ctx *cx, struct plan *plan);

@@ -6,8 +6,8 @@ static bool has(const struct plan *plan, enum feature feature)
     return plan->facts->features & feature;
 }
 
-static void add_scratch(struct ctx *cx, struct plan *plan, const char *path, unsigned rights,
-                        const char *key)
+void add_scratch(struct ctx *cx, struct plan *plan, const char *path, unsigned rights,
+                 const char *key)
 {
     PUSH(cx, plan->rules,
          {path, EFFECT_SCRATCH, rights, .type = NODE_FOLDER, .class = CLASS_NONE,
@@ -229,6 +229,10 @@ static bool rests_on_mounts(const struct plan *plan)
 
 bool plan_lower(struct ctx *cx, struct plan *plan)
 {
+    if (plan->facts->macos) {
+        lower_macos(cx, plan);
+        return true;
+    }
     plan->t1 = has(plan, HAS_NAMESPACES);
     need(cx, plan, NEED_LANDLOCK, "the whole policy");
     bool nested = lower_scratch(cx, plan);

@@ -133,6 +133,9 @@ static bool is_or_holds_socket(const struct plan *plan, const char *path)
 static struct verdict judge(struct ctx *cx, const struct plan *plan, enum right right,
                             const char *path)
 {
+    const struct rule *glob = glob_over(plan, right, path);
+    if (glob)
+        return denied_by(glob);
     struct findings f = find(cx, plan, right, path);
     if (f.scratch)
         return (struct verdict){(f.scratch->rights & right) != 0, f.scratch, CLASS_NONE};
@@ -170,7 +173,7 @@ unsigned rights_at(struct ctx *cx, const struct plan *plan, const char *path)
 {
     struct findings f = find(cx, plan, MAY_READ, path);
     /* Most of a base is only read and run, and no name can deny that outside /proc. */
-    if (!(f.granted & (f.denied | MAY_WRITE | MAY_CONNECT)) && !f.scratch &&
+    if (!(f.granted & (f.denied | MAY_WRITE | MAY_CONNECT)) && !f.scratch && !plan->globs.n &&
         !is_process_entry(path) && !alias_of(cx, plan, path))
         return f.granted;
     unsigned rights = 0;

@@ -31,6 +31,14 @@ struct rule {
     struct origin origin;
 };
 
+/* A rule by pattern. `rule.path` is as written. */
+struct glob {
+    struct rule rule;
+    const char *root; /* the folder before the first wildcard */
+    strings names;    /* a pattern for each name after it */
+    bool sound;
+};
+
 /* A tree or file that the kernel is told to allow. Nothing hidden lies in it. */
 struct grant {
     const char *path;
@@ -81,6 +89,7 @@ struct plan {
 
     VEC(struct rule) rules; /* sorted for the evaluator */
     VEC(struct rule) socket_patterns;
+    VEC(struct glob) globs;   /* macOS */
     bool waived[CLASSES + 1]; /* as a whole */
     links links;
 

@@ -1,0 +1,33 @@
+/* The text of Seatbelt's profile language. Whatever bytes go in stay text. */
+#pragma once
+
+#include "plan/internal.h"
+
+struct profile {
+    struct ctx *cx;
+    const struct plan *plan;
+    strings lines;
+};
+
+const char *sbpl_join(struct ctx *cx, const strings *parts, const char *between);
+
+/* (KIND "TEXT") */
+const char *sbpl_filter(struct ctx *cx, const char *kind, const char *text);
+
+/* Parts of a regular expression, blind to case as a Mac's volumes are. That of "/" is empty. */
+const char *regex_of_text(struct ctx *cx, const char *text);
+const char *regex_of_pattern(struct ctx *cx, const char *name);
+#define ANY_FOLDERS "(/[^/]+)*"
+#define AND_BELOW "(/|$)"
+
+/* (VERB OPERATIONS FILTER...) for what matches any of `filters` and each of `conditions`. No
+ * filters, no rule. */
+void sbpl_rule(struct profile *p, const char *verb, const char *operations, strings filters,
+               strings conditions);
+
+/* seatbelt_paths.c: the rules on paths, in the order in which they are written. */
+void write_allows(struct profile *p);
+void write_denials(struct profile *p, enum deny_class class);
+void write_globs(struct profile *p);
+void write_handoff_names(struct profile *p);
+void write_anchors(struct profile *p);
