@@ -101,6 +101,37 @@ static bool leave_out(struct ctx *cx, struct proposal *p, const char *text)
     return true;
 }
 
+/* A rule can reach what the tree above it does not: a name that is guarded at the top of that
+ * tree, or another's terminal under /dev. */
+static bool is_kept_from(struct ctx *cx, const struct plan *ceiling, struct capability c)
+{
+    static const enum right rights[] = {MAY_READ, MAY_WRITE, MAY_EXEC, MAY_CONNECT};
+    const char *path = capability_rule(c).path;
+    return !plan_may(cx, ceiling, rights[c.kind], path).allowed ||
+           (c.kind == CAN_WRITE &&
+            plan_may_change(cx, ceiling, CHANGE_PLACE_FILE, path).class == CLASS_TRUST_HANDOFF);
+}
+
+static bool cut_to_ceiling(struct ctx *cx, struct prepared *ceiling, capabilities *approved)
+{
+    capabilities most = capabilities_of(cx, &ceiling->bound, &host_view);
+    capabilities both = capabilities_meet(cx, approved, &most), left = {0};
+    EACH (rule, ceiling->bound.rules)
+        rule->optional = true; /* one ceiling serves many projects */
+    struct plan plan = {0};
+    EACH (c, both) {
+        bool is_part = c->kind <= CAN_USE_SOCKET;
+        EACH (named, most)
+            is_part &= named->kind != c->kind || !streq(named->value, c->value);
+        if (is_part && !plan.policy && !plan_gather(cx, &ceiling->bound, &ceiling->facts, &plan))
+            return false;
+        if (!is_part || !is_kept_from(cx, &plan, *c))
+            PUSH(cx, left, *c);
+    }
+    *approved = left;
+    return true;
+}
+
 static bool keep_under_ceiling(struct ctx *cx, const struct options *options, struct proposal *p)
 {
     struct options words = *options;
@@ -119,9 +150,7 @@ static bool keep_under_ceiling(struct ctx *cx, const struct options *options, st
                     "the request goes beyond %s in what cannot be approved in part: %s; change the "
                     "launch, or the ceiling",
                     words.policy_file, joined(cx, &beyond, ", "));
-    capabilities most = capabilities_of(cx, &ceiling.bound, &host_view);
-    p->terms.approved = capabilities_meet(cx, &p->terms.approved, &most);
-    return true;
+    return cut_to_ceiling(cx, &ceiling, &p->terms.approved);
 }
 
 static bool is_unrestricted(struct capability c)

@@ -264,6 +264,19 @@ def test_a_ceiling_cuts_the_capabilities_down(box):
     assert launch(box, *words).output.split() == ["yes", "no", "no"]
 
 
+@pytest.mark.parametrize("name", [".vscode", ".cargo"])
+def test_a_ceiling_withholds_a_name_that_it_would_guard(plain_box, name):
+    box = plain_box
+    for folder in name, "out":
+        (box.workspace / folder).mkdir()
+    ceiling = {"extends": "agent-workspace", "fs": {"read": ["missing"]}}
+    words = ["--preset", "agent-readonly", "--write", name, "--write", "out"]
+    words += trying("touch out/a", f"touch {name}/config.toml")
+    assert box.launch(*words).output.split() == ["yes", "yes"]
+    approve(box, "--ceiling", box.policy_file(ceiling), *words)
+    assert launch(box, *words).output.split() == ["yes", "no"]
+
+
 @pytest.mark.parametrize(
     "option",
     [
