@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "permit/settings.h"
+#include "proxy/allow.h"
 
 #include <time.h>
 
@@ -74,6 +75,28 @@ static bool read_capability(struct ctx *cx, const struct prepared *p, const char
            fail(cx, "usage", "--without %s: %s takes no such value", text, name);
 }
 
+static bool host_reaches(struct ctx *cx, struct host_entry entry, struct host_entry target)
+{
+    if (target.kind == HOST_DOMAIN)
+        target =
+            (struct host_entry){HOST_NAME, format(cx, "*.%s", target.name), .port = target.port};
+    target.port = target.port ? target.port : entry.port;
+    return allow_entry(&(struct policy){.net.allow = {&entry, 1, 1}}, &target);
+}
+
+/* Whether `c` gives some of `unwanted`, though it may not cover it. */
+static bool overlaps(struct ctx *cx, struct capability c, struct capability unwanted)
+{
+    if (unwanted.kind == CAN_USE_SOCKET && *unwanted.value) /* a writable tree's are reachable */
+        return c.kind == CAN_WRITE &&
+               (capability_covers(c, (struct capability){CAN_WRITE, unwanted.value}) ||
+                path_within(capability_rule(c).path, unwanted.value));
+    struct host_entry a, b;
+    return c.kind == CAN_REACH_HOST && unwanted.kind == CAN_REACH_HOST && *unwanted.value &&
+           host_entry_parse(cx, c.value, &a) && host_entry_parse(cx, unwanted.value, &b) &&
+           (host_reaches(cx, a, b) || host_reaches(cx, b, a));
+}
+
 static bool leave_out(struct ctx *cx, struct proposal *p, const char *text)
 {
     struct capability unwanted;
@@ -98,6 +121,24 @@ static bool leave_out(struct ctx *cx, struct proposal *p, const char *text)
         PUSH(cx, left, {unwanted.kind == CAN_READ ? CANNOT_TOUCH : CANNOT_WRITE, unwanted.value});
     }
     p->terms.approved = left;
+    return true;
+}
+
+static bool check_withheld(struct ctx *cx, const struct proposal *p, const char *text)
+{
+    struct capability unwanted;
+    if (!read_capability(cx, &p->prepared, text, &unwanted))
+        return false;
+    capabilities gone = {0};
+    PUSH(cx, gone, unwanted);
+    EACH (c, p->approval.request.capabilities)
+        if (c->kind == CAN_USE_SOCKET && falls_with(unwanted, *c))
+            PUSH(cx, gone, *c);
+    EACH (c, p->terms.approved)
+        EACH (other, gone)
+            if (overlaps(cx, *c, *other))
+                return fail(cx, "usage", "--without %s: %s gives it too; leave that out as well",
+                            text, capability_text(cx, *c));
     return true;
 }
 
@@ -231,6 +272,9 @@ bool propose(struct ctx *cx, struct options *options, struct proposal *p)
         return false;
     EACH (text, options->permit.without)
         if (!leave_out(cx, p, *text))
+            return false;
+    EACH (text, options->permit.without)
+        if (!check_withheld(cx, p, *text))
             return false;
     if (options->permit.base && !keep_base(cx, options, p))
         return false;

@@ -249,6 +249,28 @@ for act in (lambda: socket.create_connection(("127.0.0.1", int(sys.argv[1]))),
         assert launch(box, *words).output.split() == ["no", "no"]
 
 
+@pytest.mark.parametrize(
+    "unwanted, other",
+    [
+        ("unix-socket=sock", "write"),
+        ("unix-socket", "write"),
+        ("host=a.example.com", "host=*.example.com:443"),
+        ("host=192.0.2.1", "host=192.0.2.0/24"),
+    ],
+)
+def test_nothing_is_called_withheld_that_another_capability_gives(
+    plain_box, unwanted, other
+):
+    box = plain_box
+    hosts = ["*.example.com:443", "a.example.com:80", "192.0.2.0/24", "192.0.2.1"]
+    policy = {"extends": "agent-workspace", "net": {"allow": hosts}}
+    policy["ipc"] = {"unix_sockets": ["sock"]}
+    words = ["--without", unwanted, box.policy_file(policy), "--", "true"]
+    result = permit(box, "approve", "--yes", *words)
+    assert result.returncode == 2 and other in result.stderr
+    assert approve(box, "--without", other, *words)
+
+
 def test_a_ceiling_cuts_the_capabilities_down(box):
     (box.workspace / "out").mkdir()
     (box.workspace / "link").symlink_to(box.outside)
