@@ -60,13 +60,30 @@ bool variable_is_secret(struct ctx *cx, struct variable variable)
     return !*plan_environment(cx, &inheriting, 0);
 }
 
+/* Only a URL's credentials are left out, or any value could hide from the prompt behind one. */
+static const char *without_credentials(struct ctx *cx, const char *value)
+{
+    char *shown = alloc(cx, strlen(value) + 1, 2), *end = shown;
+    for (const char *url; (url = strstr(value, "://"));) {
+        url += strlen("://");
+        end = stpncpy(end, value, (size_t)(url - value));
+        value = url;
+        for (const char *at = url; *at && !strchr("/ \t\n", *at); at++)
+            value = *at == '@' ? at : value;
+        end = stpcpy(end, value == url ? "" : "***");
+    }
+    stpcpy(end, value);
+    return shown;
+}
+
 const char *setting_meaning(struct ctx *cx, const struct policy *bound, const char *line)
 {
     const char *name = after(line, "env.set.");
     EACH (variable, bound->env.set)
         if (name && after(name, format(cx, "%s: sha256:", variable->name)))
-            return variable_is_secret(cx, *variable) ? "set to a value that looks secret"
-                                                     : format(cx, "set to %s", variable->value);
+            return variable_is_secret(cx, (struct variable){variable->name, ""})
+                       ? "set to a value that looks secret"
+                       : format(cx, "set to %s", without_credentials(cx, variable->value));
     return meaning_of(line)->words;
 }
 

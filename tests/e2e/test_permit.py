@@ -210,6 +210,13 @@ def test_approve_shows_the_request_and_asks_on_the_terminal(
     assert "\x1b" not in shown
 
 
+def test_a_url_in_a_variable_hides_only_its_credentials(plain_box):
+    words = ["--env", "LD_PRELOAD=./evil.so x://me:made-up@host y://a:made-up@b"]
+    words += ["--env", "API_TOKEN=made-up", *PRESET, "--", "true"]
+    shown = permit(plain_box, "request", *words).output
+    assert "./evil.so x://***@host y://***@b" in shown and "made-up" not in shown
+
+
 def test_approve_without_a_terminal_names_the_option_for_scripts(plain_box):
     result = permit(
         plain_box, "approve", *PRESET, "--", "true", input="y\n", start_new_session=True
