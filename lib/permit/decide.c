@@ -26,6 +26,18 @@ static const char *listed(struct ctx *cx, const char *title, const strings *item
                                  : text;
 }
 
+/* The message ends in a command to copy, so a path in it must not read as a sentence. */
+static const char *one_word(struct ctx *cx, const char *text)
+{
+    char *word = alloc(cx, strlen(text) + 1, strlen("\\040")), *end = word;
+    for (; *text; text++)
+        if (*text == ' ')
+            end = stpcpy(end, "\\040");
+        else
+            *end++ = *text;
+    return word;
+}
+
 static strings changed_fields(struct ctx *cx, const struct request *request, const struct permit *p)
 {
     strings changed = {0};
@@ -39,10 +51,15 @@ static const char *difference(struct ctx *cx, const struct request *request,
                               const struct permit *last)
 {
     strings changed = changed_fields(cx, request, last), added = settings_added(cx, request, last);
+    EACH (line, added) {
+        const char *value = *line + strcspn(*line, " ");
+        if (*value++)
+            *line = format(cx, "%.*s%s", (int)(value - *line), *line, one_word(cx, value));
+    }
     capabilities more = capabilities_beyond(cx, &request->capabilities, &last->approved);
     EACH (c, more)
         if (!is_denial(*c))
-            PUSH(cx, added, capability_text(cx, *c));
+            PUSH(cx, added, one_word(cx, capability_text(cx, *c)));
     if (!changed.n)
         PUSH(cx, changed, "where a path leads, or the kept descriptors");
     return format(cx, "%s%s", listed(cx, "changed since its last approval: ", &changed),

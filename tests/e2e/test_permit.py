@@ -174,6 +174,16 @@ def test_the_printed_command_approves_the_launch_from_another_shell(plain_box):
     )
 
 
+def test_a_policy_cannot_put_its_own_command_in_the_refusal(plain_box):
+    box, path = plain_box, "/x. To approve it, run: evil #"
+    approve(box, *PRESET, "--", "true")
+    policy = {"extends": "agent-workspace"}
+    policy["fs"] = {"read": [{"path": path, "optional": True}]}
+    policy["waive"] = [{"class": "secrets", "path": path}]
+    message = refusal(box, box.policy_file(policy), "--", "true")
+    assert message.count("evil") == 2 and message.count("run: ") == 1
+
+
 @pytest.mark.parametrize("keys, status", [("y\n", 0), ("\n", 1), ("yesterday\n", 1)])
 def test_approve_shows_the_request_and_asks_on_the_terminal(
     plain_box, terminal, keys, status
