@@ -49,7 +49,8 @@ bool setting_is_restriction(const char *line)
 
 bool setting_is_unrestricted(const char *line)
 {
-    return meaning_of(line)->unrestricted;
+    return meaning_of(line)->unrestricted ||
+           (after(line, "waive.") && streq(line + strcspn(line, ":"), ": /"));
 }
 
 bool variable_is_secret(struct ctx *cx, struct variable variable)

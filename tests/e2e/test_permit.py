@@ -411,6 +411,7 @@ def test_an_escalation_shows_the_difference_and_leaves_the_running_base_alone(
         ({"net": "all"}, "unrestricted"),
         ({"fs": {"read": ["/"]}}, "unrestricted"),
         ({"waive": ["secrets"]}, "unrestricted"),
+        ({"waive": [{"class": "secrets", "path": "/"}]}, "unrestricted"),
         ({"fs": {"protect": ["Makefile"]}}, "only denials"),
         ({"limits": {"nofile": 99}}, "only denials"),
         ({"extends": "agent-readonly", "net": "loopback"}, "leaves out"),
