@@ -247,6 +247,8 @@ static bool keep_base(struct ctx *cx, const struct options *options, struct prop
                 cx, "bad-escalation",
                 "the base has %s, which this leaves out; keep it, or approve without --base",
                 capability_text(cx, *c));
+    if (!options->permit.scope)
+        p->terms.scope = p->base->scope;
     if (!options->permit.expires && p->base->expires_at >= 0 &&
         (p->terms.expires_at < 0 || p->base->expires_at < p->terms.expires_at))
         p->terms.expires_at = p->base->expires_at;

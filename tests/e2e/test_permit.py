@@ -425,6 +425,15 @@ def test_an_escalation_must_add_something_bounded(plain_box, addition, cause):
     assert result.returncode == 2 and cause in result.stderr
 
 
+def test_an_escalation_keeps_the_scope_of_its_base(plain_box):
+    box, words = plain_box, [*PRESET, "--", "true"]
+    grant = permit(box, "approve", "--yes", "--scope", "session", *words).output
+    [base] = json.loads(grant)["grants"]
+    wider = ["--base", base, "--grant-fd", "0", "--read", box.outside, *words]
+    assert approve(box, *wider, input=grant)["scope"] == "session"
+    assert not store_of(box).exists()
+
+
 def test_a_run_cannot_change_its_program_its_manifest_or_a_store_in_its_workspace(box):
     names = ["other", "tool", "manifest", "s", "s.lock", "s.new", "s.digests"]
     tool(box, trying(*[f"echo >>{name}" for name in names], "rm s")[-1])
