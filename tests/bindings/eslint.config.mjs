@@ -1,0 +1,5 @@
+// Copied beside the installed tools, where its imports are found.
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
