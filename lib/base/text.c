@@ -40,9 +40,12 @@ const char *shell_word(struct ctx *cx, const char *bytes)
                                 "0123456789_-+=/.,:@%";
     if (*bytes && !bytes[strspn(bytes, plain)])
         return bytes;
-    if (!strchr(bytes, '\'') && streq(printable(cx, bytes), bytes))
-        return format(cx, "'%s'", bytes);
-    return format(cx, "$'%s'", visible(cx, bytes, 0, "'"));
+    if (!streq(printable(cx, bytes), bytes))
+        return format(cx, "$'%s'", visible(cx, bytes, 0, "'"));
+    char *word = alloc(cx, strlen(bytes) + 1, 4), *end = word;
+    for (; *bytes; bytes++)
+        end = *bytes == '\'' ? stpcpy(end, "'\\''") : (char *)memcpy(end, bytes, 1) + 1;
+    return format(cx, "'%s'", word);
 }
 
 bool parse_number(const char *text, long long least, long long most, long long *number)

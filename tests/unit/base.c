@@ -71,6 +71,7 @@ Test(base, untrusted_bytes_stay_text)
     cr_expect_str_eq(printable(&cx, "a b\033\n\xff"), "a b\\033\\012\\377");
     cr_expect_str_eq(shell_word(&cx, "/a/b"), "/a/b");
     cr_expect_str_eq(shell_word(&cx, "$(a)"), "'$(a)'");
+    cr_expect_str_eq(shell_word(&cx, "it's"), "'it'\\''s'");
     cr_expect_str_eq(shell_word(&cx, "'\n"), "$'\\047\\012'");
 }
 
