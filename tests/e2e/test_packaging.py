@@ -31,8 +31,10 @@ def dpkg(box, *arguments):
     root = box.root / "system"
     write(root / "var/lib/dpkg/arch")
     options = [f"--root={root}", f"--log={box.outside}/dpkg.log"]
-    options.append("--force-not-root,script-chrootless,depends")
-    assert box.bare("dpkg", *options, *arguments, env={"PATH": SYSTEM_PATH}).output
+    options.append("--force-script-chrootless,depends")
+    # The suite's user namespace may have no uid 0, and chown then gives EINVAL.
+    env = {"PATH": SYSTEM_PATH, "FAKEROOTDONTTRYCHOWN": 1}
+    assert box.bare("fakeroot", "dpkg", *options, *arguments, env=env).output
     return root
 
 
