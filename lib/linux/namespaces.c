@@ -52,7 +52,8 @@ static void serve(int channel)
             return;
         }
         OWNED int fd = socket(request, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        fd_send(channel, &(int){errno}, sizeof(int), fd);
+        if (!fd_send(channel, &(int){errno}, sizeof(int), fd))
+            return;
     }
 }
 

@@ -75,14 +75,16 @@ static bool confine_self(struct ctx *cx, struct warden *w)
     return drop_privileges(cx, keep) && filter_install_own(cx, FRAGMENT_WARDEN);
 }
 
-/* Should the listener not arrive, it is closed, and the run's calls fail. */
+/* A listener that is left in the channel stays open, and the command would wait on it for ever. */
 static void *take_listener(void *warden)
 {
     struct warden *w = warden;
     char word;
     int listener = -1;
-    if (!fd_receive(w->run.channel, &word, 1, &listener) || listener < 0)
+    if (!fd_receive(w->run.channel, &word, 1, &listener) || listener < 0) {
+        signal_pidfd(w->command_fd, SIGKILL);
         return NULL;
+    }
     ioctl(listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
     w->listener = listener;
     return serve(w);
@@ -119,7 +121,8 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
                  start_threads(cx, &w);
     if (!ready)
         (void)snprintf(readiness.fault, sizeof readiness.fault, "%s", cx->error.message);
-    fd_send(run->channel, &readiness, sizeof readiness, -1);
+    if (!fd_send(run->channel, &readiness, sizeof readiness, -1))
+        shutdown(run->channel, SHUT_WR);
     watch_run(&w, children);
     remove_scratch(run->plan);
     if (shutdown(run->proxy, SHUT_WR) == 0)
