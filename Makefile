@@ -15,25 +15,43 @@ PKG_CONFIG_FOR_BUILD ?= pkg-config
 B ?= build
 
 PROGRAMS = cage-exec cage-exec-session cage-run cagectl
-MODULES = libcjson libbsd libmd
+SYSTEM := $(if $(filter Darwin,$(shell uname -s)),darwin,linux)
 
+ifeq ($(SYSTEM),darwin)
+# lib/darwin/include stands in for libbsd, libmd and a few names of glibc's.
+MODULES = libcjson
+LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs libcjson)
+SYSTEM_INCLUDES = -Ilib/darwin/include -include lib/darwin/include/glibc.h
+SYSTEM_LDFLAGS = -Wl,-dead_strip
+SYSTEM_OBJECTS = $(call objects,lib/darwin/*.c lib/proxy/allow.c)
+TESTS = tests/darwin/darwin.make
+else
+MODULES = libcjson libbsd libmd
 # Each shared library adds to every launch, so these two are linked statically where that can be.
 archive = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a)),-l$(1))
 LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs libcjson) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs-only-L libbsd libmd) \
 	$(call archive,bsd) $(call archive,md) -pthread
-INCLUDES := -Ilib -I$(B)/gen \
+SYSTEM_HARDENING = -fstack-clash-protection
+SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
+SYSTEM_OBJECTS = $(call objects,lib/linux/*.c lib/launch/linux/*.c lib/proxy/*.c lib/warden/*.c) \
+	$(B)/gen/filters.o
+TESTS = tests/tests.mk
+endif
+
+INCLUDES := -Ilib -I$(B)/gen $(SYSTEM_INCLUDES) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(MODULES)))
 LANGUAGE = -std=c11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"'
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla
 HARDENING = -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
-	-fstack-clash-protection -fPIE
+	$(SYSTEM_HARDENING) -fPIE
 COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(HARDENING) -ffunction-sections \
 	-fdata-sections $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+LINK = $(CC) $(CFLAGS) $(SYSTEM_LDFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
-LIB_OBJECTS = $(call objects,lib/*/*.c) $(B)/gen/presets.o $(B)/gen/filters.o
+LIB_OBJECTS = $(call objects,$(patsubst %,lib/%/*.c,base policy plan permit launch)) \
+	$(SYSTEM_OBJECTS) $(B)/gen/presets.o
 
 .PHONY: all install uninstall clean prerequisites
 .DELETE_ON_ERROR:
@@ -53,7 +71,11 @@ $(filter-out deps,$(MAKECMDGOALS)): deps
 else
 
 prerequisites:
+ifeq ($(SYSTEM),darwin)
+	@test -n '$(LIBS)' || { echo 'The build lacks pkg-config or cJSON; install both.' >&2; exit 1; }
+else
 	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' tools/deps.sh check
+endif
 
 $(B)/obj/%.o: %.c | prerequisites
 	@mkdir -p $(@D)
@@ -79,7 +101,7 @@ $(B)/libcage.a: $(LIB_OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(PROGRAMS:%=$(B)/%): $(B)/%: $$(call objects,$$*/*.c) $(B)/libcage.a
+$(PROGRAMS:%=$(B)/%): $(B)/%: $$(call objects,$$*/*.c $$*/$(SYSTEM)/*.c) $(B)/libcage.a
 	$(LINK) -o $@ $^ $(LIBS)
 
 MANUALS = $(notdir $(wildcard man/*.[15]))
@@ -107,7 +129,7 @@ uninstall:
 clean:
 	rm -rf $(B)
 
--include tests/tests.mk
+-include $(TESTS)
 -include packaging/packaging.mk
--include $(wildcard $(B)/obj/*/*.d $(B)/obj/*/*/*.d $(B)/gen/*.d)
+-include $(wildcard $(B)/obj/*/*.d $(B)/obj/*/*/*.d $(B)/obj/*/*/*/*.d $(B)/gen/*.d)
 endif

@@ -138,7 +138,8 @@ enum answer cagectl_check(struct ctx *cx, const struct options *options)
     say(TONE_HEADING, "The command");
     EACH (line, lines)
         say(TONE_PLAIN, "  %s", *line);
-    say(p.plan.gaps ? TONE_BAD : TONE_GOOD, "This host (%s) %s", host_words(cx, &p.facts),
+    say(p.plan.gaps ? TONE_BAD : TONE_GOOD, "%s (%s) %s",
+        options->target ? "The target" : "This host", host_words(cx, &p.facts),
         p.plan.gaps                                 ? "cannot enforce the policy"
         : p.plan.shortfalls.n == p.plan.stay_parent ? "enforces the policy as written"
                                                     : "enforces the policy, less what it accepts");

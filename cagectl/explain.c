@@ -56,7 +56,7 @@ static void say_as_json(struct ctx *cx, const struct plan *plan, const struct ex
         json_add_text(cx, item, "option", amendment_option(cx, change));
     }
     json_add_text(cx, answer, "no_change", e->no_change);
-    json_add_text(cx, answer, "tier", plan->t1 ? "t1" : "t2");
+    json_add_text(cx, answer, "tier", tier_name(plan));
     json_add_text(cx, answer, "not_modelled", not_modelled);
     puts(json_print(cx, answer, false));
 }

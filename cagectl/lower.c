@@ -2,6 +2,9 @@
 #include "cagectl.h"
 
 #include "plan/denial.h"
+#include "plan/macos.h"
+
+#include <stdio.h>
 
 #define GROUP(name) [CALLS_##name] = #name
 static const char *const groups[CALL_GROUPS] = {
@@ -147,6 +150,23 @@ static void say_table(struct ctx *cx, const cJSON *table)
     }
 }
 
+/* Standard output holds the profile alone. */
+static enum answer lower_to_seatbelt(struct ctx *cx, const struct prepared *p)
+{
+    const char *profile = seatbelt_profile(cx, &p->plan);
+    if (p->options->json) {
+        cJSON *answer = describe_plan(cx, p);
+        json_add(answer, "profile", cJSON_CreateString(profile));
+        say_json(cx, answer);
+    } else {
+        (void)fputs(profile, stdout);
+        EACH (gap, p->plan.shortfalls)
+            remark("%s: %s: %s: %s", gap->support == SUPPORT_GAP ? "gap" : "not enforced", gap->id,
+                   gap->subject, gap->reason);
+    }
+    return p->plan.gaps ? ANSWER_NO : ANSWER_YES;
+}
+
 enum answer cagectl_lower(struct ctx *cx, const struct options *options)
 {
     struct prepared p;
@@ -154,6 +174,8 @@ enum answer cagectl_lower(struct ctx *cx, const struct options *options)
     scout_dismiss(&p.scout);
     if (!planned)
         return ANSWER_BAD_INPUT;
+    if (p.facts.macos)
+        return lower_to_seatbelt(cx, &p);
     cJSON *answer = describe_plan(cx, &p), *steps = cJSON_AddObjectToObject(answer, "plan");
     add_files(cx, steps, &p.plan);
     add_process(cx, steps, &p.plan);

@@ -13,23 +13,25 @@ static enum answer run_connect(struct ctx *cx, const struct options *options)
 
 static const struct row {
     const char *name, *operands;
-    bool takes_policy;  /* as the launchers do: from the first operand, unless an option says */
+    bool takes_policy; /* as the launchers do: from the first operand, unless an option says */
+    bool takes_target;
     size_t least, most; /* operands, that one aside */
     subcommand *run;
     const char *help;
 } table[] = {
-    {"probe", "", false, 0, 0, cagectl_probe, "say what this host can enforce"},
-    {"presets", "[NAME]", false, 0, 1, cagectl_presets, "list the presets, or print one"},
-    {"check", "POLICY", true, 0, 0, cagectl_check, "say what it allows, and whether it runs here"},
-    {"lower", "POLICY", true, 0, 0, cagectl_lower, "print the plan that enforces it"},
-    {"explain", "POLICY OP TARGET", true, 2, SIZE_MAX, cagectl_explain,
+    {"probe", "", false, false, 0, 0, cagectl_probe, "say what this host can enforce"},
+    {"presets", "[NAME]", false, false, 0, 1, cagectl_presets, "list the presets, or print one"},
+    {"check", "POLICY", true, true, 0, 0, cagectl_check,
+     "say what it allows, and whether it runs here"},
+    {"lower", "POLICY", true, true, 0, 0, cagectl_lower, "print the plan that enforces it"},
+    {"explain", "POLICY OP TARGET", true, true, 2, SIZE_MAX, cagectl_explain,
      "may it read, write, exec or connect?"},
-    {"diff", "OLD NEW", false, 2, 2, cagectl_diff, "list what loosens and what tightens"},
-    {"suggest", "POLICY VIOLATIONS", true, 1, 1, cagectl_suggest,
+    {"diff", "OLD NEW", false, true, 2, 2, cagectl_diff, "list what loosens and what tightens"},
+    {"suggest", "POLICY VIOLATIONS", true, false, 1, 1, cagectl_suggest,
      "add the grants that a run lacked"},
-    {"permit", "ACTION", false, 0, SIZE_MAX, cagectl_permit,
+    {"permit", "ACTION", false, false, 0, SIZE_MAX, cagectl_permit,
      "request, approve, list, revoke or revoke-all"},
-    {"connect", "HOST PORT", false, 2, 2, run_connect, "tunnel through the run's proxy"},
+    {"connect", "HOST PORT", false, false, 2, 2, run_connect, "tunnel through the run's proxy"},
 };
 
 static enum answer print_help(void)
@@ -77,6 +79,10 @@ static enum answer run(struct ctx *cx, char **arguments, struct options *options
     const struct row *row = find_subcommand(cx, options);
     if (!row || (row->takes_policy && !options_take_policy(cx, options)))
         return ANSWER_BAD_INPUT;
+    if (options->target && !row->takes_target) {
+        set_error(cx, "usage", "--target is for check, lower, explain and diff; leave it out");
+        return ANSWER_BAD_INPUT;
+    }
     if (options->operands.n >= row->least && options->operands.n <= row->most)
         return row->run(cx, options);
     set_error(cx, "usage", "usage: cagectl %s [OPTION...] %s", row->name, row->operands);

@@ -17,6 +17,8 @@ bool plan_for_answers(struct ctx *cx, const struct options *options, struct prep
 
 const char *host_words(struct ctx *cx, const struct facts *facts)
 {
+    if (facts->macos)
+        return "macOS, Seatbelt";
     return format(cx, "tier %s, Landlock ABI %d", facts->features & HAS_NAMESPACES ? "t1" : "t2",
                   facts->landlock_abi);
 }

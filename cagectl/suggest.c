@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
-#include <uchar.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -98,13 +97,20 @@ static const char *json_in_ascii(struct ctx *cx, const char *text)
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), ours = uselocale(utf8);
     strings pieces = {0};
     mbstate_t state = {0};
-    char16_t unit;
+    wchar_t letter;
     size_t used;
-    while ((used = mbrtoc16(&unit, text, strlen(text) + 1, &state)) && used != (size_t)-1 &&
+    while ((used = mbrtowc(&letter, text, strlen(text) + 1, &state)) && used != (size_t)-1 &&
            used != (size_t)-2) {
+        unsigned unit = (unsigned)letter;
+        if (unit > 0x10ffff)
+            break;
+        if (unit > 0xffff) { /* a surrogate pair */
+            PUSH(cx, pieces, format(cx, "\\u%04x", 0xd7c0 + (unit >> 10)));
+            unit = 0xdc00 + (unit & 0x3ff);
+        }
         bool plain = unit >= ' ' && unit <= '~' && unit != '"' && unit != '\\';
         PUSH(cx, pieces, format(cx, plain ? "%c" : "\\u%04x", unit));
-        text += used == (size_t)-3 ? 0 : used; /* the second of a pair */
+        text += used;
     }
     uselocale(ours);
     if (utf8)

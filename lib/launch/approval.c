@@ -225,7 +225,7 @@ static bool check_store(struct ctx *cx, const struct plan *plan, const char *pat
 bool approval_check_plan(struct ctx *cx, const struct plan *plan, const struct approval *a)
 {
     EACH (path, a->store_files)
-        if (!plan->guard && !check_store(cx, plan, *path))
+        if (!plan->guard && !plan->facts->macos && !check_store(cx, plan, *path))
             return false;
     return !a->program || plan_stays_within(cx, plan, &a->approved);
 }

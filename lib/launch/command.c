@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "linux/linux.h"
+#include "launch/posix.h"
 
 #include <errno.h>
 

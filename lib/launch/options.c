@@ -177,6 +177,12 @@ static bool take_tier(const struct given *g)
     return g->options->needs_t1 || g->options->ceiling.no_namespaces || bad_value(g, "t1 or t2");
 }
 
+static bool take_target(const struct given *g)
+{
+    return streq(g->value, "linux") || streq(g->value, "macos") ? take_text(g)
+                                                                : bad_value(g, "linux or macos");
+}
+
 static bool take_abi(const struct given *g)
 {
     long long abi;
@@ -243,6 +249,7 @@ static const struct option_row {
     {"limit", "N", PERMIT, take_text, AT(permit.limit), "list at most N grants"},
     {"cursor", "CURSOR", PERMIT, take_text, AT(permit.cursor), "list the next page"},
     {"json", NULL, CAGECTL, take_flag, AT(json), "answer in JSON"},
+    {"target", "linux|macos", CAGECTL, take_target, AT(target), "answer for that system"},
     {"tier", "t1|t2", EVERYONE, take_tier, 0, "insist on namespaces, or do without"},
     {"landlock-abi", "N", EVERYONE, take_abi, 0, "use no more of Landlock than ABI N"},
     {"no-notify", NULL, EVERYONE, take_flag, AT(ceiling.no_listener), "use no seccomp listener"},

@@ -1,7 +1,8 @@
 /* The command line that the launchers and cagectl share. Errors are "usage". */
 #pragma once
 
-#include "linux/linux.h"
+#include "launch/platform.h"
+#include "launch/posix.h"
 
 enum program { CAGE_EXEC = 1, CAGE_EXEC_SESSION = 2, CAGE_RUN = 4, CAGECTL = 8 };
 
@@ -36,6 +37,7 @@ struct options {
     } approval;
 
     bool json; /* cagectl's */
+    const char *target;
     struct {
         bool chosen; /* the subcommand, which takes the launchers' options too */
         bool yes;

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/target.h"
 #include "plan/homes.h"
 
 #include <errno.h>
@@ -17,14 +18,14 @@ void protect_descriptor(struct ctx *cx, struct facts *facts, int fd)
     struct stat st;
     if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || !st.st_nlink)
         return;
-    const char *path = host_view.read_link(cx, format(cx, "/proc/self/fd/%d", fd));
+    const char *path = descriptor_path(cx, fd);
     if (path)
         PUSH(cx, facts->own_files, path);
 }
 
 static void protect_programs(struct ctx *cx, struct facts *facts)
 {
-    const char *self = host_view.read_link(cx, "/proc/self/exe");
+    const char *self = own_program(cx);
     if (!self)
         return;
     PUSH(cx, facts->own_files, self);
@@ -71,7 +72,8 @@ static bool find_bindings(struct ctx *cx, struct prepared *p)
     const struct facts *facts = &p->facts;
     const char *cwd = p->options->cwd;
     p->bindings.home = facts->home;
-    p->bindings.default_workspace = holds_a_home(cx, facts, cwd) ? NULL : cwd;
+    const char *real = facts->macos ? plan_real_path(cx, facts->view, cwd) : cwd;
+    p->bindings.default_workspace = holds_a_home(cx, facts, real) ? NULL : cwd;
     EACH (slot, p->options->slots) {
         if (*slot->value == '~' && !facts->home)
             return fail(cx, "unbound-slot", "--grant %s: \"~\" has no meaning; set HOME",
@@ -110,6 +112,8 @@ bool prepare_unbound(struct ctx *cx, const struct options *options, struct prepa
     if (!options->ceiling.no_namespaces)
         p->scout = scout_start(p->policy.net.mode != NET_ALL);
     probe_user(cx, &p->facts);
+    if (!choose_target(cx, options, &p->facts))
+        return false;
     protect_programs(cx, &p->facts);
     return find_cwd(cx, p) && find_bindings(cx, p);
 }
@@ -123,8 +127,9 @@ bool prepare_plan(struct ctx *cx, struct prepared *p)
 {
     if (!plan_gather(cx, &p->bound, &p->facts, &p->plan))
         return false;
-    bool namespaces = scout_succeeded(&p->scout);
-    probe_kernel(cx, &p->facts, p->options->ceiling, namespaces);
+    if (!is_played(&p->facts))
+        probe_host(cx, &p->facts, p->options->ceiling, &p->scout);
+    bool namespaces = p->facts.features & HAS_NAMESPACES;
     if (!namespaces && (p->bound.net.mode == NET_LOOPBACK || p->bound.net.mode == NET_LISTED))
         probe_signed_tcp(&p->facts);
     if (!plan_lower(cx, &p->plan))

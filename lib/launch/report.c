@@ -25,6 +25,11 @@ void describe_shortfalls(struct ctx *cx, cJSON *array, const struct plan *plan,
     }
 }
 
+const char *tier_name(const struct plan *plan)
+{
+    return plan->facts->macos ? "macos" : plan->t1 ? "t1" : "t2";
+}
+
 void describe_cage(struct ctx *cx, cJSON *object, const struct prepared *p, bool paths)
 {
     const struct plan *plan = &p->plan;
@@ -35,7 +40,7 @@ void describe_cage(struct ctx *cx, cJSON *object, const struct prepared *p, bool
                                            : cJSON_CreateNull());
     if (p->approval)
         json_add_text(cx, object, "approval", p->approval);
-    json_add_text(cx, object, "tier", plan->t1 ? "t1" : "t2");
+    json_add_text(cx, object, "tier", tier_name(plan));
     cJSON_AddNumberToObject(object, "landlock_abi", p->facts.landlock_abi);
     json_add_text(cx, object, "kernel", p->facts.kernel);
     describe_shortfalls(cx, cJSON_AddArrayToObject(object, "approximations"), plan,

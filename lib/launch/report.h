@@ -3,6 +3,8 @@
 
 #include "launch/prepare.h"
 
+const char *tier_name(const struct plan *plan);
+
 /* The start of a receipt: how the command is caged. No path is in it unless `paths`. */
 void describe_cage(struct ctx *cx, cJSON *object, const struct prepared *p, bool paths);
 void describe_shortfalls(struct ctx *cx, cJSON *array, const struct plan *plan,

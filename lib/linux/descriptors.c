@@ -3,15 +3,6 @@
 
 #include <stdlib.h>
 
-/* The placeholder cannot be read or written, and closes at execve: the stream stays closed. */
-bool reserve_standard_streams(struct ctx *cx)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
-            return fail_errno(cx, "cannot reserve descriptor %d", fd);
-    return true;
-}
-
 bool pass_only(struct ctx *cx, const descriptors *inherited)
 {
     if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)

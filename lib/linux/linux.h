@@ -2,34 +2,15 @@
  * that fails may leave the process half confined: report the error and exit. */
 #pragma once
 
-#include "plan/plan.h"
+#include "launch/platform.h"
+#include "launch/posix.h"
 
-#include <sys/types.h>
-
-typedef VEC(int) descriptors;
-
-/* view.c */
-extern const struct view host_view;
-const char *script_interpreter(struct ctx *cx, const char *path); /* NULL unless it is a script */
-
-/* probe.c. How much of the host to use, so that a weaker one can be played. */
-struct ceiling {
-    bool no_namespaces, no_listener;
-    int landlock_abi;
-};
-void probe_user(struct ctx *cx, struct facts *facts);
+/* probe.c */
 void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *inherited);
 void probe_kernel(struct ctx *cx, struct facts *facts, struct ceiling ceiling, bool namespaces);
-void probe_signed_tcp(struct facts *facts); /* apart, as it may load a module */
 
 /* namespaces.c. A user namespace cannot be left, and some hosts allow one but nothing in it. So a
  * child tries everything first, while we plan, and if it succeeds we join what it made. */
-struct scout {
-    pid_t pid;
-    int pidfd, channel;
-    int kinds;
-};
-struct scout scout_start(bool network);
 bool scout_succeeded(struct scout *scout);
 int scout_socket(const struct scout *scout, int family); /* TCP, in the new network */
 bool scout_join(struct ctx *cx, struct scout *scout);
@@ -37,7 +18,6 @@ bool scout_join(struct ctx *cx, struct scout *scout);
  * scout does that while we go on; scout_finish waits, and says whether it worked. */
 bool scout_detach_host(struct ctx *cx, const struct scout *scout);
 bool scout_finish(struct ctx *cx, struct scout *scout);
-void scout_dismiss(struct scout *scout);
 
 /* root.c. `proc` is replaced by a descriptor for the real /proc, which no path leads to now. */
 bool enter_root(struct ctx *cx, const struct plan *plan, int *proc);
@@ -57,9 +37,6 @@ bool restrict_to_reading(struct ctx *cx, int abi, const char *const *paths);
 /* privileges.c. `keep` is a mask of capabilities. */
 bool drop_privileges(struct ctx *cx, uint64_t keep);
 
-/* limits.c */
-bool apply_limits(struct ctx *cx, const struct policy *policy);
-
 /* tag.c. Every process of a run carries its tag, in a limit that the kernel no longer uses and that
  * the filter keeps from being changed. */
 uint64_t new_tag(void);
@@ -68,7 +45,6 @@ bool has_tag(pid_t pid, uint64_t tag);
 bool inside_a_run(void);
 
 /* descriptors.c */
-bool reserve_standard_streams(struct ctx *cx);
 bool pass_only(struct ctx *cx, const descriptors *inherited);
 bool close_all_but(struct ctx *cx, descriptors keep);
 
@@ -85,7 +61,3 @@ void retitle(struct title title, const char *name);
 pid_t start_orphan(void (*body)(void *argument), void *argument);
 /* Leaves the command's session, name and descriptors behind. */
 bool become_helper(struct ctx *cx, struct title title, const char *name, descriptors keep);
-
-/* session.c */
-bool may_lead_session(struct ctx *cx);
-bool lead_session(struct ctx *cx);

@@ -80,7 +80,7 @@ void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *i
         facts->inherits_files |= S_ISREG(st.st_mode) || S_ISDIR(st.st_mode);
         facts->inherits_folder |= S_ISDIR(st.st_mode);
         if (!facts->terminal && S_ISCHR(st.st_mode) && isatty(*fd))
-            facts->terminal = host_view.read_link(cx, format(cx, "/proc/self/fd/%d", *fd));
+            facts->terminal = descriptor_path(cx, *fd);
     }
 }
 
@@ -130,6 +130,11 @@ void probe_kernel(struct ctx *cx, struct facts *facts, struct ceiling ceiling, b
     /* Under ABI 1 the warden could not rename between folders. */
     if (abi >= 2 && !ceiling.no_listener)
         facts->features |= warden_features(cx, namespaces);
+}
+
+void probe_host(struct ctx *cx, struct facts *facts, struct ceiling ceiling, struct scout *scout)
+{
+    probe_kernel(cx, facts, ceiling, scout_succeeded(scout));
 }
 
 void probe_signed_tcp(struct facts *facts)

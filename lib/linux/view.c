@@ -6,53 +6,15 @@
 #include "linux/linux.h"
 
 #include <dirent.h>
-#include <limits.h>
 #include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-enum { MOST_BYTES = 1 << 20 };
-
-static enum node_type type_of(unsigned mode)
-{
-    return S_ISREG(mode)    ? NODE_FILE
-           : S_ISDIR(mode)  ? NODE_FOLDER
-           : S_ISLNK(mode)  ? NODE_LINK
-           : S_ISSOCK(mode) ? NODE_SOCKET
-                            : NODE_DEVICE;
-}
-
 static struct node look(const char *path)
 {
-    struct stat st;
-    if (lstat(path, &st) < 0)
-        return (struct node){.type =
-                                 errno == ENOENT || errno == ENOTDIR ? NODE_MISSING : NODE_BLOCKED};
-    return (struct node){type_of(st.st_mode),
-                         st.st_dev,
-                         st.st_ino,
-                         st.st_nlink,
-                         st.st_mode & (S_IWGRP | S_IWOTH) || st.st_uid == getauxval(AT_EUID),
-                         st.st_mode & S_IROTH};
-}
-
-static const char *read_link(struct ctx *cx, const char *path)
-{
-    char target[PATH_MAX]; /* the kernel's own limit, NUL included */
-    ssize_t length = readlink(path, target, sizeof target);
-    return length > 0 ? substring(cx, target, (size_t)length) : NULL;
-}
-
-/* These files may be hostile: a link to a device must not be opened, nor a FIFO waited for. */
-static const char *read_file(struct ctx *cx, const char *path)
-{
-    struct stat st;
-    if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
-        return NULL;
-    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    return fd < 0 ? NULL : fd_read_all(cx, fd, MOST_BYTES, NULL);
+    return look_as((unsigned)getauxval(AT_EUID), path);
 }
 
 static folder_entries list(struct ctx *cx, const char *path, size_t most)
@@ -69,8 +31,9 @@ static folder_entries list(struct ctx *cx, const char *path, size_t most)
                 continue;
             const char *name = substring(cx, entry->d_name, strlen(entry->d_name));
             PUSH(cx, entries,
-                 {name, entry->d_type == DT_UNKNOWN ? look(path_join(cx, path, name)).type
-                                                    : type_of(DTTOIF((unsigned)entry->d_type))});
+                 {name, entry->d_type == DT_UNKNOWN
+                            ? look(path_join(cx, path, name)).type
+                            : node_type_of(DTTOIF((unsigned)entry->d_type))});
         }
     }
     return entries;
@@ -100,18 +63,14 @@ static bool folds_case(struct ctx *cx, const char *path)
     return true;
 }
 
-const struct view host_view = {look, read_link, read_file, list, folds_case};
+const struct view host_view = {look, host_read_link, host_read_file, list, folds_case};
 
-const char *script_interpreter(struct ctx *cx, const char *path)
+const char *descriptor_path(struct ctx *cx, int fd)
 {
-    char line[256] = ""; /* all that the kernel reads of it */
-    struct stat st;
-    if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
-        return NULL;
-    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    const char *rest = fd >= 0 && read(fd, line, sizeof line - 1) > 0 ? after(line, "#!") : NULL;
-    if (!rest)
-        return NULL;
-    rest += strspn(rest, " \t");
-    return substring(cx, rest, strcspn(rest, " \t\n"));
+    return host_read_link(cx, format(cx, "/proc/self/fd/%d", fd));
+}
+
+const char *own_program(struct ctx *cx)
+{
+    return host_read_link(cx, "/proc/self/exe");
 }

@@ -16,3 +16,4 @@ struct node mac_look(const struct view *host, const char *path);
 const char *mac_read_link(struct ctx *cx, const struct view *host, const char *path);
 const char *mac_read_file(struct ctx *cx, const struct view *host, const char *path);
 folder_entries mac_list(struct ctx *cx, const struct view *host, const char *path, size_t most);
+bool mac_folds_case(struct ctx *cx, const char *path);

@@ -51,3 +51,10 @@ folder_entries mac_list(struct ctx *cx, const struct view *host, const char *pat
 {
     return stock(path) == NODE_MISSING ? host->list(cx, on_host(path), most) : (folder_entries){0};
 }
+
+/* Not every volume does, but the profile's denials always do. */
+bool mac_folds_case(struct ctx *cx, const char *path)
+{
+    (void)cx, (void)path;
+    return true;
+}

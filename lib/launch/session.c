@@ -1,4 +1,4 @@
-#include "linux/linux.h"
+#include "launch/posix.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>

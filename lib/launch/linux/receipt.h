@@ -1,9 +1,9 @@
 /* cage-run --receipt. cage-run(1) describes the format. */
 #pragma once
 
-#include "launch/audit.h"
+#include "launch/linux/audit.h"
+#include "launch/linux/relay.h"
 #include "launch/prepare.h"
-#include "launch/relay.h"
 
 struct receipt {
     const struct options *options;

@@ -1,8 +1,8 @@
-#include "linux/linux.h"
+#include "launch/posix.h"
 
 #include <sys/resource.h>
 
-static const __rlimit_resource_t resources[LIMITS] = {
+static const unsigned char resources[LIMITS] = {
     [LIMIT_CPU] = RLIMIT_CPU,       [LIMIT_MEMORY] = RLIMIT_AS,   [LIMIT_FSIZE] = RLIMIT_FSIZE,
     [LIMIT_NOFILE] = RLIMIT_NOFILE, [LIMIT_NPROC] = RLIMIT_NPROC, [LIMIT_CORE] = RLIMIT_CORE,
 };

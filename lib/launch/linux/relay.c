@@ -1,4 +1,4 @@
-#include "launch/relay.h"
+#include "launch/linux/relay.h"
 
 #include "base/fd.h"
 #include "base/text.h"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "launch/approval.h"
-#include "launch/audit.h"
+#include "launch/linux/audit.h"
+#include "launch/linux/relay.h"
 #include "launch/prepare.h"
-#include "launch/relay.h"
 
 struct launch {
     struct options options;

@@ -3,16 +3,16 @@
 #include "base/fd.h"
 
 #include "launch/command.h"
-#include "launch/network.h"
+#include "launch/linux/network.h"
+#include "launch/linux/state.h"
 #include "launch/report.h"
-#include "launch/state.h"
+#include "launch/usage.h"
 #include "linux/filters.h"
 #include "linux/kernel.h"
 
 #include <fcntl.h>
 
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -115,19 +115,6 @@ static bool hold_signals(struct ctx *cx, struct launch *l)
     sigfillset(&all);
     return sigprocmask(SIG_SETMASK, &all, &l->signal_mask) == 0 ||
            fail_errno(cx, "cannot block signals");
-}
-
-static int print_about(const struct options *options)
-{
-    const char *name = program_name(options->program);
-    if (options->help) {
-        printf("Usage: %s [OPTION...] [POLICY] %s\n\n", name,
-               options->program == CAGE_EXEC_SESSION ? "[-- COMMAND [ARG...]]"
-                                                     : "-- COMMAND [ARG...]");
-        options_print_help(options->program);
-    } else
-        printf("%s %s\n", name, VERSION);
-    return fflush(stdout) ? EXIT_REFUSED : 0;
 }
 
 /* The processes that stay outside the cage, in the host's namespaces. */

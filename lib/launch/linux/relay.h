@@ -2,7 +2,7 @@
  * each signal once, stops and continues with the command, and learns its wait status. */
 #pragma once
 
-#include "launch/pty.h"
+#include "launch/linux/pty.h"
 #include "warden/warden.h"
 
 #include <signal.h>

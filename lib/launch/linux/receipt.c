@@ -1,4 +1,4 @@
-#include "launch/receipt.h"
+#include "launch/linux/receipt.h"
 
 #include "base/fd.h"
 #include "base/path.h"

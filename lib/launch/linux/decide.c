@@ -2,39 +2,13 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/command.h"
-#include "launch/receipt.h"
-#include "launch/state.h"
+#include "launch/linux/receipt.h"
+#include "launch/linux/state.h"
+#include "launch/usage.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static char **users_shell(struct ctx *cx)
-{
-    char **command = alloc(cx, 2, sizeof *command);
-    const char *shell = getenv("SHELL");
-    struct passwd *user = shell && *shell ? NULL : getpwuid(getuid());
-    shell = user ? user->pw_shell : shell;
-    command[0] = format(cx, "%s", shell && *shell ? shell : "/bin/sh");
-    return command;
-}
-
-static bool check_usage(struct ctx *cx, struct options *options)
-{
-    if (!options_take_policy(cx, options))
-        return false;
-    if (options->operands.n)
-        return fail(cx, "usage",
-                    "unexpected \"%s\": give exactly one of POLICY, --policy-fd and --preset, and "
-                    "put \"--\" before the command",
-                    *options->operands.at);
-    if (options->program == CAGE_EXEC_SESSION) {
-        options->command = options->command ? options->command : users_shell(cx);
-        return may_lead_session(cx);
-    }
-    return options->command || fail(cx, "usage", "no command: name one after \"--\"");
-}
 
 /* Processes are known by their entries there, and a changed identity would hide them. */
 static bool check_process(struct ctx *cx, struct launch *l)

@@ -1,7 +1,8 @@
 /* cagectl probe: what this host offers, and how it could offer more. */
-#include "cagectl.h"
+#include "../cagectl.h"
 
 #include "base/fd.h"
+#include "linux/linux.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

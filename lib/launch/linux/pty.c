@@ -1,4 +1,4 @@
-#include "launch/pty.h"
+#include "launch/linux/pty.h"
 
 #include "base/fd.h"
 

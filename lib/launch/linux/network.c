@@ -1,4 +1,4 @@
-#include "launch/network.h"
+#include "launch/linux/network.h"
 
 #include "base/fd.h"
 #include "linux/filters.h"

@@ -1,4 +1,4 @@
-#include "connect.h"
+#include "../connect.h"
 
 #include "base/fd.h"
 #include "base/text.h"

@@ -2,9 +2,9 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "launch/receipt.h"
+#include "launch/linux/receipt.h"
+#include "launch/linux/state.h"
 #include "launch/report.h"
-#include "launch/state.h"
 #include "linux/kernel.h"
 
 #include <fcntl.h>

@@ -1,0 +1,12 @@
+/* The steps that enforce a plan on macOS. Each is in a file of its name. */
+#pragma once
+
+#include "launch/platform.h"
+#include "launch/posix.h"
+
+/* seatbelt.c. apply_profile succeeds only if its canary shows that the profile is in force. */
+bool has_seatbelt(void);
+bool apply_profile(struct ctx *cx, const char *profile);
+
+/* descriptors.c: marks all others to be closed at execve. */
+bool pass_only(struct ctx *cx, const descriptors *inherited);

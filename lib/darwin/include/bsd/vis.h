@@ -1,0 +1,4 @@
+/* macOS has these in its C library. */
+#pragma once
+
+#include <vis.h>

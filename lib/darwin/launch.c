@@ -1,0 +1,110 @@
+/* The launch on macOS: decide, confine this process, and become the command. */
+#include "launch/launch.h"
+
+#include "base/fd.h"
+#include "darwin/darwin.h"
+#include "launch/approval.h"
+#include "launch/command.h"
+#include "launch/report.h"
+#include "launch/usage.h"
+#include "plan/macos.h"
+
+#include <crt_externs.h>
+#include <mach/mach.h>
+#include <signal.h>
+#include <unistd.h>
+
+struct launch {
+    struct options options;
+    struct prepared prepared;
+    struct approval approval;
+    const char *program;
+    sigset_t signal_mask; /* as we were started */
+};
+
+static bool decide(struct ctx *cx, struct launch *l)
+{
+    struct options *options = &l->options;
+    struct prepared *p = &l->prepared;
+    if (getuid() != geteuid() || getgid() != getegid())
+        return fail(cx, "system", "real and effective ids differ; do not install us setuid");
+    if (!check_usage(cx, options) || !prepare_policy(cx, options, p) ||
+        !approval_apply(cx, p, &l->approval))
+        return false;
+    p->approval = l->approval.program ? l->approval.request.id : NULL;
+    p->facts.relays = options->program == CAGE_RUN;
+    p->facts.watch_reads = options->violations;
+    protect_descriptor(cx, &p->facts, options->status_fd);
+    if (!prepare_plan(cx, p))
+        return false;
+    if (p->plan.gaps)
+        return fail(cx, "gaps",
+                    "macOS cannot enforce the policy as written, so the command was not started");
+    const char *name = l->approval.program ? l->approval.program : *options->command;
+    strings candidates = command_candidates(cx, &p->bound, p->facts.cwd, name);
+    return approval_check_plan(cx, &p->plan, &l->approval) &&
+           (l->program = command_choose(cx, &p->plan, *options->command, &candidates));
+}
+
+/* A signal waits until the command can get it, and finds nothing half made. */
+static bool hold_signals(struct ctx *cx, struct launch *l)
+{
+    sigset_t all;
+    sigfillset(&all);
+    return sigprocmask(SIG_SETMASK, &all, &l->signal_mask) == 0 ||
+           fail_errno(cx, "cannot block signals");
+}
+
+static bool enter_cwd(struct ctx *cx, const struct launch *l)
+{
+    const char *cwd = l->prepared.facts.cwd;
+    return !l->options.chdir || chdir(cwd) == 0 ||
+           fail_errno(cx, "cannot start in %s (--chdir names another folder)", cwd);
+}
+
+/* They outlast execve, and would let the command send to the caller's crash handler. */
+static bool drop_exception_ports(struct ctx *cx)
+{
+    kern_return_t result = task_set_exception_ports(mach_task_self(), EXC_MASK_ALL, MACH_PORT_NULL,
+                                                    EXCEPTION_DEFAULT, THREAD_STATE_NONE);
+    return result == KERN_SUCCESS ||
+           fail(cx, "system", "cannot drop the exception ports: %s", mach_error_string(result));
+}
+
+static bool confine(struct ctx *cx, struct launch *l)
+{
+    return hold_signals(cx, l) && (l->options.program != CAGE_EXEC_SESSION || lead_session(cx)) &&
+           enter_cwd(cx, l) && drop_exception_ports(cx) && pass_only(cx, &l->options.keep) &&
+           apply_profile(cx, seatbelt_profile(cx, &l->prepared.plan)) &&
+           report_caged(cx, &l->prepared);
+}
+
+/* There is no fexecve, so an approved program is checked, then run by its name. */
+static void become_command(struct ctx *cx, struct launch *l)
+{
+    const struct plan *plan = &l->prepared.plan;
+    char **environment = plan_environment(cx, plan, 0);
+    OWNED int approved = l->approval.program ? approval_open_program(cx, &l->approval) : -1;
+    if ((l->approval.program && approved < 0) || !apply_limits(cx, plan->policy))
+        return;
+    if (sigprocmask(SIG_SETMASK, &l->signal_mask, NULL) < 0) {
+        set_system_error(cx, "cannot restore the signal mask");
+        return;
+    }
+    *_NSGetEnviron() = environment;
+    execvp(l->program, l->options.command);
+    command_explain_failure(cx, plan, l->program);
+}
+
+int launch_main(enum program program, char **argv)
+{
+    CTX(cx);
+    struct launch l = {.options = {.program = program, .status_fd = -1}};
+    bool parsed = reserve_standard_streams(&cx) &&
+                  options_parse(&cx, program, argv + (*argv != NULL), &l.options);
+    if (parsed && (l.options.help || l.options.version))
+        return print_about(&l.options);
+    if (parsed && decide(&cx, &l) && confine(&cx, &l))
+        become_command(&cx, &l);
+    return report_error(&cx, &l.options, &l.prepared.plan);
+}

@@ -1,0 +1,75 @@
+/* Looking at the host's files. */
+#include "base/fd.h"
+#include "base/text.h"
+#include "launch/posix.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_BYTES = 1 << 20 };
+
+enum node_type node_type_of(unsigned mode)
+{
+    return S_ISREG(mode)    ? NODE_FILE
+           : S_ISDIR(mode)  ? NODE_FOLDER
+           : S_ISLNK(mode)  ? NODE_LINK
+           : S_ISSOCK(mode) ? NODE_SOCKET
+                            : NODE_DEVICE;
+}
+
+struct node look_as(unsigned uid, const char *path)
+{
+    struct stat st;
+    if (lstat(path, &st) < 0)
+        return (struct node){.type =
+                                 errno == ENOENT || errno == ENOTDIR ? NODE_MISSING : NODE_BLOCKED};
+    return (struct node){node_type_of(st.st_mode),
+                         (uint64_t)st.st_dev,
+                         st.st_ino,
+                         st.st_nlink,
+                         st.st_mode & (S_IWGRP | S_IWOTH) || st.st_uid == uid,
+                         st.st_mode & S_IROTH};
+}
+
+const char *host_read_link(struct ctx *cx, const char *path)
+{
+    char target[PATH_MAX]; /* the kernel's own limit, NUL included */
+    ssize_t length = readlink(path, target, sizeof target);
+    return length > 0 ? substring(cx, target, (size_t)length) : NULL;
+}
+
+/* These files may be hostile: a link to a device must not be opened, nor a FIFO waited for. */
+const char *host_read_file(struct ctx *cx, const char *path)
+{
+    struct stat st;
+    if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+        return NULL;
+    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd < 0 ? NULL : fd_read_all(cx, fd, MOST_BYTES, NULL);
+}
+
+const char *script_interpreter(struct ctx *cx, const char *path)
+{
+    char line[256] = ""; /* all that the kernel reads of it */
+    struct stat st;
+    if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+        return NULL;
+    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    const char *rest = fd >= 0 && read(fd, line, sizeof line - 1) > 0 ? after(line, "#!") : NULL;
+    if (!rest)
+        return NULL;
+    rest += strspn(rest, " \t");
+    return substring(cx, rest, strcspn(rest, " \t\n"));
+}
+
+/* The placeholder cannot be read or written, and closes at execve: the stream stays closed. */
+bool reserve_standard_streams(struct ctx *cx)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
+            return fail_errno(cx, "cannot reserve descriptor %d", fd);
+    return true;
+}

@@ -1,0 +1,54 @@
+#include "launch/target.h"
+
+#include "base/text.h"
+#include "plan/macos.h"
+
+#include <limits.h>
+
+static struct node look(const char *path)
+{
+    return mac_look(&host_view, path);
+}
+
+static const char *read_link(struct ctx *cx, const char *path)
+{
+    return mac_read_link(cx, &host_view, path);
+}
+
+static const char *read_file(struct ctx *cx, const char *path)
+{
+    return mac_read_file(cx, &host_view, path);
+}
+
+static folder_entries list(struct ctx *cx, const char *path, size_t most)
+{
+    return mac_list(cx, &host_view, path, most);
+}
+
+static const struct view played_view = {look, read_link, read_file, list, mac_folds_case};
+
+bool is_played(const struct facts *facts)
+{
+    return facts->view == &played_view;
+}
+
+bool choose_target(struct ctx *cx, const struct options *options, struct facts *facts)
+{
+    const struct ceiling *ceiling = &options->ceiling;
+    bool macos = options->target ? streq(options->target, "macos") : facts->macos;
+    if (facts->macos && !macos)
+        return fail(cx, "usage", "--target linux depends on what a kernel offers; ask on Linux");
+    if (macos && (options->needs_t1 || ceiling->no_namespaces || ceiling->no_listener ||
+                  ceiling->landlock_abi != INT_MAX))
+        return fail(cx, "usage",
+                    "--tier, --landlock-abi and --no-notify mean nothing on macOS; leave them out");
+    if (facts->macos == macos)
+        return true;
+    facts->macos = true;
+    facts->view = &played_view;
+    facts->features = HAS_SEATBELT | HAS_NPROC;
+    facts->host_tmp = plan_real_path(cx, facts->view, facts->host_tmp);
+    if (facts->home)
+        facts->home = plan_real_path(cx, facts->view, facts->home);
+    return true;
+}
