@@ -81,7 +81,7 @@ lint-python:
 	@mypy --strict --cache-dir=$(B)/mypy $(filter-out tests/%,$(call sources,*.py))
 
 lint-shell:
-	@shellcheck .ci/run $(call sources,*.sh)
+	@shellcheck .ci/run packaging/completions/*.bash packaging/debian/post* $(call sources,*.sh)
 
 lint-man:
 	@cd man && mandoc -T lint *.[15]

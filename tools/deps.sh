@@ -31,6 +31,10 @@ suite program openssl openssl
 suite program strace strace
 suite program ip iproute2
 suite program node nodejs
+suite program zsh zsh
+suite program fish fish
+suite package bash-completion bash-completion
+suite program /usr/sbin/apparmor_parser apparmor
 real program /usr/sbin/sshd openssh-server
 real module ensurepip python3-venv
 real program npm npm
@@ -41,6 +45,17 @@ bench program npm npm
 bench program strip binutils
 fuzz program clang clang
 fuzz package libclang-rt-dev libclang-rt-dev
+deb program dh debhelper
+deb package build-essential build-essential
+deb program fakeroot fakeroot
+lintian program lintian lintian
+bindings program $PYTHON python3
+bindings package python3-build python3-build
+bindings module setuptools python3-setuptools
+bindings module wheel python3-wheel
+bindings module pip python3-pip
+bindings module ensurepip python3-venv
+bindings program npm npm
 lint program clang-format clang-format
 lint program clang-tidy clang-tidy
 lint program black black
@@ -56,6 +71,10 @@ groups_of() {
     test) echo unit suite ;;
     test-unit | test-sanitize) echo unit ;;
     test-real) echo suite real ;;
+    deb) echo deb ;;
+    test-package) echo suite deb lintian ;;
+    test-bindings) echo suite bindings ;;
+    packages | lint-bindings) echo bindings ;;
     test-* | check-*) echo suite ;;
     bench*) echo suite bench ;;
     fuzz) echo fuzz ;;
