@@ -152,6 +152,7 @@ enum construct {
     NEED_UNIX_SOCKETS,
     NEED_SEATBELT, /* from here on, only macOS asks */
     NEED_GLOB_SYNTAX,
+    NEED_SPELLING,
     NEED_MEMORY,
     NEED_DESCENDANTS,
     NEED_OWNER,

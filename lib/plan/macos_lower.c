@@ -1,10 +1,18 @@
 /* Decides how Seatbelt enforces each part of the policy. There is no warden. */
+#include "plan/explain.h"
 #include "plan/internal.h"
 
 static void stricter_if(struct ctx *cx, struct plan *plan, bool holds, const char *text)
 {
     if (holds)
         PUSH(cx, plan->stricter, text);
+}
+
+static bool is_ascii(const char *text)
+{
+    while (*text && !(*text & 0x80))
+        text++;
+    return !*text;
 }
 
 /* Seatbelt judges a move by the folder's name alone. A name at any depth is therefore denied
@@ -16,6 +24,9 @@ static void lower_glob(struct ctx *cx, struct plan *plan, struct glob glob)
         need(cx, plan, NEED_GLOB_SYNTAX, written);
         return;
     }
+    EACH (name, glob.names)
+        if (!is_ascii(*name))
+            need(cx, plan, NEED_SPELLING, written);
     need(cx, plan, glob.rule.rights & MAY_READ ? NEED_HIDE_GLOB : NEED_PROTECT_GLOB, written);
     stricter_if(cx, plan, glob.names.n > 1 && !glob_floats(&glob),
                 format(cx, "folders on the way to %s cannot be made, moved or removed", written));
@@ -42,8 +53,14 @@ static void lower_files(struct ctx *cx, struct plan *plan)
     for (size_t i = 0, written = plan->globs.n; i < written; i++)
         lower_glob(cx, plan, plan->globs.at[i]);
     bool writes = false;
-    EACH (rule, plan->rules)
+    EACH (rule, plan->rules) {
         writes |= is_writable_tree(rule) && rule->type == NODE_FOLDER;
+        if (rule->effect != EFFECT_DENY || is_ascii(rule->path) ||
+            !allow_over(plan, rule->path, rule->rights == MAY_WRITE ? MAY_WRITE : MAY_READ))
+            continue;
+        if (!is_ascii(rule->path + strlen(nearest_existing(cx, plan->facts->view, rule->path))))
+            need(cx, plan, NEED_SPELLING, rule->path);
+    }
     stricter_if(cx, plan, writes && !plan->waived[CLASS_TRUST_HANDOFF],
                 "trust-handoff names are protected at every depth of a writable tree");
     stricter_if(cx, plan, writes && plan->tmp && !plan->waived[CLASS_TRUST_HANDOFF],

@@ -89,6 +89,10 @@ static const struct row on_macos[CONSTRUCTS] = {
                           "the pattern has an unusual set, a final backslash, or .. after a "
                           "wildcard",
                           "closed sets of letters, digits, ranges of those, dots and underscores"},
+    [NEED_SPELLING] = {"unicode-name", 0, 0, ACCEPT_NONE, ACCEPT_NONE,
+                       "a name outside ASCII has several spellings, and only a file on disk tells "
+                       "which one holds",
+                       "making the file first, or a wildcard in place of such letters"},
     [NEED_EXEC_NEVER] = {"exec-never", 0, 0, ACCEPT_NONE, ACCEPT_NONE,
                          "Seatbelt cannot tell the first execve from the next",
                          "granting fs.exec on the command alone"},

@@ -272,6 +272,8 @@ Test(seatbelt, what_it_cannot_enforce_is_a_named_gap)
         {"'net':'loopback','accept':['no-loopback']", ""},
         {"'net':{'allow':['example.com']}", " net-allow"},
         {"'process':{'exec':'never'},'ipc':{'sysv':true}", " exec-never sysv"},
+        {"'fs':{'read':['.'],'hide':['cl\u00e9',{'glob':'*.cl\u00e9'}]}",
+         " unicode-name unicode-name"},
         {"'limits':{'memory_bytes':1000000}", " memory"},
         {"'fs':{'hide':[{'glob':'[A-z]'},{'glob':'a['},{'glob':'*/../x'}]}",
          " glob-syntax glob-syntax glob-syntax"},
