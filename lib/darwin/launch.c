@@ -12,6 +12,7 @@
 #include <crt_externs.h>
 #include <mach/mach.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct launch {
@@ -71,10 +72,18 @@ static bool drop_exception_ports(struct ctx *cx)
            fail(cx, "system", "cannot drop the exception ports: %s", mach_error_string(result));
 }
 
+/* Nothing removes it, which the policy has accepted. */
+static bool make_tmp(struct ctx *cx, const char *path)
+{
+    return !path || (mkdir(path, S_IRWXU) == 0 && chmod(path, S_IRWXU) == 0) ||
+           fail_errno(cx, "cannot make %s (TMPDIR says where the run's tmp goes)", path);
+}
+
 static bool confine(struct ctx *cx, struct launch *l)
 {
     return hold_signals(cx, l) && (l->options.program != CAGE_EXEC_SESSION || lead_session(cx)) &&
            enter_cwd(cx, l) && drop_exception_ports(cx) && pass_only(cx, &l->options.keep) &&
+           make_tmp(cx, l->prepared.plan.tmp) &&
            apply_profile(cx, seatbelt_profile(cx, &l->prepared.plan)) &&
            report_caged(cx, &l->prepared);
 }

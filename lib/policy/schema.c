@@ -83,6 +83,7 @@ const char *const accept_names[ACCEPTS] = {
     [ACCEPT_SIGNALS_SAME_USER] = "signals-same-user",
     [ACCEPT_DROP_PROTECT] = "drop-protect",
     [ACCEPT_DROP_HIDE] = "drop-hide",
+    [ACCEPT_NO_CLEANUP] = "no-cleanup",
 };
 
 size_t slot_length(const char *text)

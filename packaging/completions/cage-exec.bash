@@ -12,7 +12,7 @@ _cage_exec_words() {
         ;;
     NAME)
         echo start-snapshot stay-parent no-loopback no-unix-sockets signals-same-user \
-            drop-protect drop-hide
+            drop-protect drop-hide no-cleanup
         ;;
     SCOPE) echo persistent session launch ;;
     permit) echo request approve list revoke revoke-all ;;

@@ -34,7 +34,7 @@ for row in $help
                     kernel-surface namespaces socket-families fcntl-modify'
             case NAME
                 set -a takes -a 'start-snapshot stay-parent no-loopback no-unix-sockets
-                    signals-same-user drop-protect drop-hide'
+                    signals-same-user drop-protect drop-hide no-cleanup'
             case SCOPE
                 set -a takes -a 'persistent session launch'
             case PATH FILE POLICY

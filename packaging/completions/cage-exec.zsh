@@ -25,7 +25,7 @@ for row in $help; do
             service-handoff container-engines rename-anchors terminal-injection kernel-surface
             namespaces socket-families fcntl-modify)' ;;
         (NAME) action='(start-snapshot stay-parent no-loopback no-unix-sockets signals-same-user
-            drop-protect drop-hide)' ;;
+            drop-protect drop-hide no-cleanup)' ;;
         (SCOPE) action='(persistent session launch)' ;;
         (PATH|FILE|POLICY) action=_files ;;
         (DIR) action='_files -/' ;;

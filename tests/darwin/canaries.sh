@@ -113,6 +113,9 @@ refused violations --violations "$root/violations" -- true
 refused net-allow --allow-host example.com -- true
 policy=--preset=agent-workspace
 refused descendants -- true
+export TMPDIR="$root"
+allowed 'a child uses the tmp' --accept no-cleanup -- /bin/bash -c "cp plain \"\$TMPDIR\" && :"
+denied 'a child reads no secret' --accept no-cleanup -- /bin/bash -c 'cat ../.ssh/id && :'
 
 echo "$failures failed"
 [ "$failures" -eq 0 ]

@@ -8,7 +8,7 @@ import stat
 import pytest
 from harness import AT_FDCWD as CWD
 from harness import DENIED, PYTHON, Returned, creating, opening, wait_until, write
-from test_lifetime import living, remove_orphaned_tmp, start_with_warden
+from test_lifetime import living, remove_orphaned_tmp, start_with_warden, status_of
 
 REFUSED = DENIED | {"EXDEV"}
 NAMES = [".envrc", ".mcp.json", ".npmrc", ".vscode/tasks.json", ".cargo/config.toml"]
@@ -295,6 +295,8 @@ def test_guarded_calls_fail_once_the_warden_is_killed(box):
     before = state(write(box.workspace / ".envrc", "trusted"))
     script = AFTERWARDS + "print(os.environ['TMPDIR'])"
     process, warden = start_with_warden(box, *PYTHON, "-c", script)
+    if status_of(warden)["PPid"] == str(process.pid):
+        pytest.skip("under a relay, the command ends with the warden: see test_relay")
     os.kill(warden, signal.SIGKILL)
     wait_until(lambda: warden not in living())
     *outcomes, tmp = process.finish("\n").output.split()

@@ -205,4 +205,5 @@ def test_the_warden_holds_no_stream_and_is_outside_the_commands_group(box):
     assert os.getpgid(warden) != os.getpgid(process.pid)
     status = status_of(warden)
     assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
-    assert status["PPid"] != str(process.pid) and process.poll() is None
+    assert process.poll() is None
+    assert status["PPid"] != str(process.finish("\n").caged["pid"])

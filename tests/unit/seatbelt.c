@@ -274,6 +274,8 @@ Test(seatbelt, what_it_cannot_enforce_is_a_named_gap)
         {"'process':{'exec':'never'},'ipc':{'sysv':true}", " exec-never sysv"},
         {"'fs':{'read':['.'],'hide':['cl\u00e9',{'glob':'*.cl\u00e9'}]}",
          " unicode-name unicode-name"},
+        {"'extends':'mcp-server@1','accept':['no-cleanup']", ""},
+        {"'extends':'build@1','accept':['no-cleanup','no-loopback']", ""},
         {"'limits':{'memory_bytes':1000000}", " memory"},
         {"'fs':{'hide':[{'glob':'[A-z]'},{'glob':'a['},{'glob':'*/../x'}]}",
          " glob-syntax glob-syntax glob-syntax"},
