@@ -35,7 +35,7 @@ static const struct {
     {"/proc/sys/kernel/unprivileged_userns_clone", '0',
      "set the sysctl kernel.unprivileged_userns_clone to 1"},
     {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1',
-     "give the launchers and cagectl an AppArmor profile with the rule \"userns,\""},
+     "load the AppArmor profile that is installed as share/cage-exec/apparmor/cage-exec"},
 };
 
 static const char *namespace_remedy(struct ctx *cx, const struct options *options)

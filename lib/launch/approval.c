@@ -142,12 +142,13 @@ bool approval_read_grants(struct ctx *cx, struct prepared *p, const char *path, 
 static const char *option_value(struct ctx *cx, const struct variable *option)
 {
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
-    size_t length = strspn(option->value, letters);
+    size_t length = strcspn(option->value, "=");
     const char *name = substring(cx, option->value, length), *rest = option->value + length;
-    if (streq(option->name, "env") && *name > '9' && *rest == '=' &&
-        variable_is_secret(cx, (struct variable){name, rest + 1}))
-        return format(cx, "%s=\"${%s:?set it as in the launch}\"", name, name);
-    return shell_word(cx, option->value);
+    if (!streq(option->name, "env") || !*rest ||
+        !variable_is_secret(cx, (struct variable){name, rest + 1}))
+        return shell_word(cx, option->value);
+    const char *variable = *name > '9' && !name[strspn(name, letters)] ? name : "SECRET";
+    return format(cx, "%s=\"${%s:?set it as in the launch}\"", shell_word(cx, name), variable);
 }
 
 /* It names the program and the store, as the approving shell has an environment of its own. */

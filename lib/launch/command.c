@@ -56,7 +56,9 @@ const char *command_choose(struct ctx *cx, const struct plan *plan, const char *
                            const strings *candidates)
 {
     struct error first = {"not-found", format(cx, "%s: command not found; check its name%s", name,
-                                              strchr(name, '/') ? "" : " and PATH")};
+                                              *name == '~' ? ", as only a shell expands \"~\" there"
+                                              : strchr(name, '/') ? ""
+                                                                  : " and PATH")};
     EACH (path, *candidates) {
         if (access(path_join(cx, plan->facts->cwd, *path), X_OK) < 0)
             set_error(cx, "not-executable", "%s: %s; check its mode", *path, strerror(errno));

@@ -94,7 +94,10 @@ static bool find_cwd(struct ctx *cx, struct prepared *p)
         PUSH(cx, p->facts.passages, logical);
     if (!options->chdir)
         return true;
-    const char *written = path_join(cx, options->cwd, options->chdir);
+    const char *given = options->chdir;
+    if (p->facts.home && (streq(given, "~") || after(given, "~/")))
+        given = format(cx, "%s%s", p->facts.home, given + 1);
+    const char *written = path_join(cx, options->cwd, given);
     PUSH(cx, p->facts.passages, written);
     p->facts.cwd = plan_real_path(cx, &host_view, written);
     return host_view.look(p->facts.cwd).type == NODE_FOLDER ||

@@ -88,6 +88,9 @@ int report_error(struct ctx *cx, const struct options *options, const struct pla
     json_add_text(cx, event, "message", error.message);
     describe_shortfalls(cx, cJSON_AddArrayToObject(event, "gaps"), plan, SUPPORT_GAP, true);
 
+    /* First, as a caller may read nothing else until it has heard, and gaps can fill a pipe. */
+    if (options->status_fd >= 0)
+        send_line(cx, options->status_fd, event);
     dprintf(STDERR_FILENO, "%s: %s\n", program_name(options->program),
             printable(cx, error.message));
     EACH (gap, plan->shortfalls) {
@@ -98,8 +101,6 @@ int report_error(struct ctx *cx, const struct options *options, const struct pla
         if (gap->accept != ACCEPT_NONE)
             dprintf(STDERR_FILENO, "    or run with --accept %s\n", accept_names[gap->accept]);
     }
-    if (options->status_fd >= 0)
-        send_line(cx, options->status_fd, event);
     return streq(error.code, "not-found")        ? EXIT_NOT_FOUND
            : streq(error.code, "not-executable") ? EXIT_NOT_EXECUTABLE
                                                  : EXIT_REFUSED;

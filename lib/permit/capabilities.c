@@ -4,12 +4,8 @@
 #include "base/text.h"
 
 #include <stdlib.h>
-#ifdef __APPLE__
-#include <vis.h>
-#else
 #define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
 #include <bsd/vis.h>
-#endif
 
 const struct capability_info capability_info[] = {
     [CAN_READ] = {"filesystem", "read", VALUE_PATH, "read"},

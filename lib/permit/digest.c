@@ -11,11 +11,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#define st_ctim st_ctimespec
-#endif
-
 enum {
     CHUNK = 1 << 16,      /* a file no larger is hashed as fast as it is looked up */
     SETTLED_SECONDS = 2,  /* the coarsest step in any file system's times */

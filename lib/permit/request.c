@@ -6,12 +6,6 @@
 
 #include <sys/utsname.h>
 
-#ifdef __APPLE__
-#define PLATFORM "macos"
-#else
-#define PLATFORM "linux"
-#endif
-
 const struct field_info field_info[] = {
     [FIELD_TOOL_ID] = {"tool_id", "the tool's id"},
     [FIELD_TOOL_VERSION] = {"tool_version", "the tool's version"},
@@ -49,7 +43,7 @@ struct request request_make(struct ctx *cx, const struct invocation *how,
                    [FIELD_TOOL_VERSION] = how->tool_version ? how->tool_version : "",
                    [FIELD_MANIFEST] = manifest_digest(cx, how, facts),
                    [FIELD_CONFIG] = policy_digest(cx, bound),
-                   [FIELD_PLATFORM] = PLATFORM,
+                   [FIELD_PLATFORM] = streq(host.sysname, "Darwin") ? "macos" : "linux",
                    [FIELD_ARCHITECTURE] = host.machine,
                    [FIELD_EXECUTABLE] = how->executable->digest},
         .capabilities = capabilities_of(cx, bound, facts->view),

@@ -66,7 +66,7 @@ bool store_parse(struct ctx *cx, const char *name, const char *bytes, size_t len
     if (!store->document)
         return fail(cx, code, "%s; it is corrupt: %s", cx->error.message, remedy);
     const cJSON *version = member(store->document, "schema_version");
-    if (cJSON_IsNumber(version) && version->valuedouble != STORE_VERSION)
+    if (cJSON_IsNumber(version) && version->valuedouble != (double)STORE_VERSION)
         return fail(cx, code,
                     "%s has schema_version %g, and this program knows only %d; use the release "
                     "that wrote it, or another store",

@@ -148,9 +148,19 @@ static bool is_too_wide(struct ctx *cx, const struct facts *facts, const char *p
            streq(path, "/sys");
 }
 
-static bool grant_path(struct ctx *cx, const struct facts *facts, const struct decision *d,
-                       amendments *changes)
+/* Writing there changes what programs outside run, or the machine, so nobody gets it by asking. */
+static bool is_delicate(const struct plan *plan, const char *path)
 {
+    const struct rule *program = allow_over(plan, path, MAY_EXEC);
+    return passes_handoff_name(path) || path_within(path, "/usr") || path_within(path, "/etc") ||
+           plan->facts->view->look(path).type == NODE_DEVICE ||
+           (program && streq(program->origin.layer, "base"));
+}
+
+static bool grant_path(struct ctx *cx, const struct plan *plan, const struct decision *d,
+                       bool only_grants, amendments *changes)
+{
+    const struct facts *facts = plan->facts;
     static const enum amendment_kind kinds[] = {[MAY_READ] = AMEND_READ,
                                                 [MAY_WRITE] = AMEND_WRITE,
                                                 [MAY_EXEC] = AMEND_EXEC,
@@ -167,6 +177,11 @@ static bool grant_path(struct ctx *cx, const struct facts *facts, const struct d
     if (is_too_wide(cx, facts, real))
         return fail(cx, "no-change", "that takes a grant of all of %s; use a folder of its own",
                     real);
+    if (only_grants && query->right == MAY_WRITE && is_delicate(plan, real))
+        return fail(cx, "no-change",
+                    "%s is a device, or holds what runs outside the cage; if you mean to allow it, "
+                    "add --write %s",
+                    real, shell_word(cx, real));
     /* A rule brings the links that it leads through into the root of T1. */
     struct amendment change = {kinds[query->right], .text = real};
     if (facts->features & HAS_NAMESPACES && streq(plan_real_path(cx, facts->view, asked), real))
@@ -174,9 +189,10 @@ static bool grant_path(struct ctx *cx, const struct facts *facts, const struct d
     return add_new(cx, changes, change) || fail(cx, "no-change", "%s", d->reason);
 }
 
-static bool grant(struct ctx *cx, const struct facts *facts, const struct decision *d,
-                  amendments *changes)
+static bool grant(struct ctx *cx, const struct plan *plan, const struct decision *d,
+                  bool only_grants, amendments *changes)
 {
+    const struct facts *facts = plan->facts;
     const struct host_entry *host = &d->query.host;
     struct amendment change = {AMEND_HOST, .text = host->text};
     if (!d->query.path) {
@@ -192,7 +208,7 @@ static bool grant(struct ctx *cx, const struct facts *facts, const struct decisi
              streq(nearest_existing(cx, facts->view, d->real), "/tmp"))
         change.kind = AMEND_TMP;
     else
-        return grant_path(cx, facts, d, changes);
+        return grant_path(cx, plan, d, only_grants, changes);
     return add_new(cx, changes, change) || fail(cx, "no-change", "%s", d->reason);
 }
 
@@ -235,7 +251,7 @@ bool amend_to_allow(struct ctx *cx, const struct plan *plan, struct query query,
                 return fail(cx, "no-change", "%s the gap %s",
                             plan->gaps ? "nothing accepts" : "granting it would open",
                             first_gap(cx, &now));
-        } else if (d.obstacle == OBSTACLE_GRANT ? !grant(cx, plan->facts, &d, changes)
+        } else if (d.obstacle == OBSTACLE_GRANT ? !grant(cx, &now, &d, only_grants, changes)
                                                 : !undo(cx, &d, only_grants, changes))
             return false;
         if (!plan_amended(cx, plan->policy, plan->facts, changes, &now))

@@ -60,23 +60,6 @@ static bool maybe_overlap(const char *a, const char *b)
     return maybe_within(a, b) || maybe_within(b, a);
 }
 
-/* The top of a writable tree is writable, whatever its name. */
-static bool passes_handoff_name(const char *rest)
-{
-    for (const char *at = rest; at; at = strchr(at + 1, '/')) {
-        const char *name = at + (*at == '/');
-        size_t length = strcspn(name, "/");
-        if (after(name, ".git"))
-            return true;
-        for (const char *const *listed = handoff_names; *listed && length; listed++)
-            if (strcspn(*listed, "/") == length && !strncasecmp(name, *listed, length))
-                return true;
-        if (!*at)
-            break;
-    }
-    return false;
-}
-
 static bool covers(const struct path_rule *outer, const struct path_rule *inner)
 {
     if (outer->match != MATCH_TREE || inner->match == MATCH_GLOB)

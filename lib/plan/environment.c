@@ -18,7 +18,7 @@ static const struct variable tmp_variables[] = {
     {"TMPDIR", ""},
     {"XDG_CACHE_HOME", "/.cache"},
     {"npm_config_cache", "/.cache/npm"},
-    {"npm_config_devdir", "/.cache/node-gyp"},
+
     {"YARN_CACHE_FOLDER", "/.cache/yarn"},
     {"YARN_GLOBAL_FOLDER", "/.cache/yarn-global"},
     {"BUN_INSTALL_CACHE_DIR", "/.cache/bun"},

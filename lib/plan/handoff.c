@@ -129,3 +129,19 @@ enum handoff handoff_at(struct ctx *cx, const struct plan *plan, const char *pat
     }
     return worse(worse(in_git, at_top), plan->facts->macos ? at_any_depth(&q) : HANDOFF_NONE);
 }
+
+bool passes_handoff_name(const char *rest)
+{
+    for (const char *at = rest; at; at = strchr(at + 1, '/')) {
+        const char *name = at + (*at == '/');
+        size_t length = strcspn(name, "/");
+        if (length == strlen(".git") && !strncasecmp(name, ".git", length))
+            return true;
+        for (const char *const *listed = handoff_names; *listed && length; listed++)
+            if (strcspn(*listed, "/") == length && !strncasecmp(name, *listed, length))
+                return true;
+        if (!*at)
+            break;
+    }
+    return false;
+}

@@ -129,6 +129,8 @@ enum handoff {
     HANDOFF_INSIDE,
 };
 enum handoff handoff_at(struct ctx *cx, const struct plan *plan, const char *path);
+/* Whether a tree here would leave open what a tree higher up guards: its top is always writable. */
+bool passes_handoff_name(const char *rest);
 
 /* table.c: the lowering table. */
 enum construct {

@@ -83,6 +83,12 @@ for (const receipt of [false, true]) {
   });
 }
 
+tidyTest("a refusal may be longer than a pipe", async () => {
+  const hide = Array.from({ length: 3000 }, (_, n) => ({ glob: `*.${n}` }));
+  const { started } = spawn({ ...DOCUMENT, fs: { hide } }, ["true"]);
+  await assert.rejects(started, ({ gaps }) => gaps.length === 3000);
+});
+
 tidyTest("a missing or silent launcher is an error", async () => {
   const bindir = fs.mkdtempSync("bin");
   await assert.rejects(run(WORKSPACE, ["true"], { bindir }), { code: "no-launcher" });

@@ -107,6 +107,13 @@ def test_a_failed_execve_is_an_error(receipt):
         run(WORKSPACE, ["./orphan"], receipt=receipt)
 
 
+def test_a_refusal_may_be_longer_than_a_pipe():
+    hide = [{"glob": f"*.{number}"} for number in range(3000)]
+    with pytest.raises(GapError) as caught:
+        run({**DOCUMENT, "fs": {"hide": hide}}, ["true"])
+    assert len(caught.value.gaps) == 3000
+
+
 def test_a_missing_or_silent_launcher_is_an_error(tmp_path):
     with pytest.raises(CageError, match="install it"):
         run(WORKSPACE, ["true"], bindir=tmp_path)

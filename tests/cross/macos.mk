@@ -14,7 +14,7 @@ cross-macos: $(MACOS)/cjson/libcjson.tbd
 		micromamba create -q -y -p '$(abspath $(MACOS))/zig' --override-channels -c conda-forge zig; }
 	ZIG_GLOBAL_CACHE_DIR='$(abspath $(MACOS))/cache' $(MAKE) --no-print-directory B=$(MACOS) \
 		SYSTEM=darwin CC='$(ZIG) cc -target aarch64-macos' AR='$(ZIG) ar' PKG_CONFIG=false \
-		CFLAGS='-O2 -Werror -Wno-enum-float-conversion' LDFLAGS= \
+		CFLAGS='-O2 -Werror' LDFLAGS= \
 		CPPFLAGS='-isystem $(MACOS)/cjson' LIBS='-L$(MACOS)/cjson -lcjson' all
 
 $(MACOS)/cjson/libcjson.tbd: tests/cross/macos.mk | prerequisites

@@ -97,7 +97,8 @@ def test_lower_shows_grants_and_on_t1_mounts(box):
 @pytest.mark.parametrize("json_option", [[], ["--json"]], ids=["words", "json"])
 def test_no_answer_holds_a_password_or_a_set_value(plain_box, json_option):
     net = {"allow": ["example.com"], "upstream": f"http://me:{SECRET}@proxy.example"}
-    file = saved(plain_box, net=net, env={"set": {"NAME": SECRET}})
+    env = {"set": {"NAME": SECRET}}
+    file = saved(plain_box, net=net, env=env, accept=["stay-parent"])
     for words in [
         ["check", file],
         ["lower", file],

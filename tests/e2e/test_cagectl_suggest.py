@@ -125,6 +125,8 @@ def test_nothing_in_the_file_widens_or_undoes_the_policy(box):
         denial("read", box.home / ".ssh/id_ed25519"),
         denial("write", box.home / ".bashrc"),
         denial("write", box.workspace / ".envrc", entry=True),
+        denial("write", write(box.outside / "plain/.claude/settings.json")),
+        denial("write", "/usr/bin/new", entry=True),
         denial("read", box.outside / "file"),
         denial("write", kept),
         denial("exec", "/usr/bin/env", "process.exec"),

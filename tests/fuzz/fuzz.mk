@@ -3,6 +3,7 @@
 
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 60
+FUZZ_SEED ?= 1
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 
 .PHONY: fuzz run-fuzzers
@@ -18,5 +19,5 @@ $(B)/fuzz-%: $(B)/obj/tests/fuzz/%.o $(B)/libcage.a
 
 run-fuzzer-%: $(B)/fuzz-%
 	@mkdir -p $(B)/corpus/$*
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 \
+	$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=10 -verbosity=0 -print_final_stats=1 \
 		-artifact_prefix=$(B)/$*- $(B)/corpus/$* $(wildcard tests/fuzz/seeds/$*)

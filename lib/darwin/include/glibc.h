@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <xlocale.h>
 
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
 #define O_PATH O_RDONLY
 #define MSG_CMSG_CLOEXEC 0 /* only the warden and the proxy receive descriptors */
 
