@@ -41,7 +41,7 @@ def script(kernel, options):
         words += ["-o", "junit_family=xunit1"]  # which has properties for each test
         words += [*SUITES, *options.flags]
         yield f"{shlex.join(words)} </dev/null 2>&1 | cat"
-    yield "echo o >/proc/sysrq-trigger; sleep 60"
+    yield "echo o >/proc/sysrq-trigger; read never"
 
 
 def share(tag, path, *more):
