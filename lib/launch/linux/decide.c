@@ -21,12 +21,14 @@ static bool check_process(struct ctx *cx, struct launch *l)
            fail(cx, "system", "/proc is missing or shows another PID namespace; mount a fresh one");
 }
 
-static bool check_gaps(struct ctx *cx, const struct plan *plan)
+static bool check_gaps(struct ctx *cx, struct plan *plan)
 {
-    if (inside_a_run() && (plan->gaps || plan->warden))
+    if (inside_a_run() && (plan->gaps || plan->warden)) {
+        plan->shortfalls.n = 0; /* they would blame the kernel for what the outer cage withholds */
         return fail(cx, "nested",
-                    "this is already a cage, and the policy needs a warden of its "
-                    "own; start it from outside");
+                    "this is already a cage, in which no other can be made; start "
+                    "the command from outside");
+    }
     return !plan->gaps || fail(cx, "gaps",
                                "this host (tier %s, Landlock ABI %d) cannot enforce the policy as "
                                "written, so the command was not started",
@@ -114,7 +116,7 @@ bool decide(struct ctx *cx, struct launch *l)
     strings candidates = command_candidates(cx, &p->bound, p->facts.cwd, name);
     EACH (path, candidates)
         PUSH(cx, p->facts.passages, path_join(cx, p->facts.cwd, *path));
-    if (!prepare_plan(cx, p) || !check_gaps(cx, l->plan) ||
+    if (!prepare_plan(cx, p) || !check_gaps(cx, &p->plan) ||
         !approval_check_plan(cx, l->plan, &l->approval) || !choose_program(cx, l, &candidates))
         return false;
     if (options->audit)
