@@ -56,6 +56,13 @@ bindings module wheel python3-wheel
 bindings module pip python3-pip
 bindings module ensurepip python3-venv
 bindings program npm npm
+kernels program qemu-system-x86_64 qemu-system-x86
+kernels package busybox-static busybox-static
+kernels package kmod kmod
+kernels package e2fsprogs e2fsprogs
+kernels program xz xz-utils
+arm64 program aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu
+arm64 package libc6-dev-arm64-cross libc6-dev-arm64-cross
 lint program clang-format clang-format
 lint program clang-tidy clang-tidy
 lint program black black
@@ -75,6 +82,8 @@ groups_of() {
     test-package) echo suite deb lintian ;;
     test-bindings) echo suite bindings ;;
     packages | lint-bindings) echo bindings ;;
+    test-kernels) echo suite kernels ;;
+    cross-arm64) echo arm64 ;;
     test-* | check-*) echo suite ;;
     bench*) echo suite bench ;;
     fuzz) echo fuzz ;;

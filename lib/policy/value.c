@@ -7,6 +7,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+enum { LONGEST_PATH = 4095 };
+
 static struct value named(struct value parent, const cJSON *json, const char *name)
 {
     const char *above = parent.origin.key;
@@ -159,6 +161,11 @@ bool value_path(struct value value, const char **path)
                       "\"%.200s\" is ambiguous, as variables are not expanded; write \"~/...\" for "
                       "your home, \"${slot}/...\" for a slot, or \"./$...\" for a name in the "
                       "workspace",
+                      text);
+    if (strlen(text) > LONGEST_PATH)
+        return reject(value,
+                      "\"%.200s...\" is longer than the limit of 4,095 bytes for a path; "
+                      "name a folder higher up",
                       text);
     bool rooted = *text == '~' || slot_length(text) == first;
     if (!rooted && after(text, "${") && strchr(text, '}') == text + first - 1)

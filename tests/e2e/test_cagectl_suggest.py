@@ -95,7 +95,7 @@ def test_the_authors_policy_is_kept_and_added_to(box):
 def test_shared_places_become_the_runs_own(box):
     found, result = suggest(
         box,
-        {},
+        {"accept": ["stay-parent"]},
         denial("write", "/tmp/made-by-the-run", entry=True),
         denial("read", "/tmp"),
         denial("write", "/dev/shm/name", entry=True),
@@ -105,6 +105,7 @@ def test_shared_places_become_the_runs_own(box):
     )
     assert result.returncode == 0, result
     assert found == {
+        "accept": ["stay-parent"],
         "fs": {"tmp": True},
         "ipc": {"shm": True, "pty": True},
         "tty": "inherit",

@@ -41,6 +41,15 @@ def test_a_policy_has_at_most_1_mib(plain_box):
     assert "1 MiB" in refusal(launch(plain_box, text.ljust(MIB + 1)))
 
 
+def test_a_path_has_at_most_4095_bytes(plain_box):
+    def policy(length):
+        rule = {"path": ("/a" * length)[:length], "optional": True}
+        return json.dumps({"version": 1, "extends": "minimal", "fs": {"read": [rule]}})
+
+    assert launch(plain_box, policy(4095)).output == "ran\n"
+    assert "4,095 bytes" in refusal(launch(plain_box, policy(4096)))
+
+
 def test_an_endless_policy_is_refused(plain_box):
     assert "1 MiB" in refusal(plain_box.launch("/dev/zero", "--", "true", before=CAPS))
 
