@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -14,6 +15,10 @@ import isolate  # noqa: E402
 def pytest_configure():
     isolate.enter()
     os.umask(0o022)
+    # A shell starts background jobs with these ignored, which commands inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_report_header():

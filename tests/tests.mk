@@ -13,7 +13,9 @@ pytest = $(SUITE_ENV) $(PYTHON) -m pytest -q --junitxml=$(REPORTS)/$(1).xml test
 .PHONY: test test-unit test-e2e test-sanitize test-real test-programs check-catalogue bench demo \
 	lint lint-format lint-tidy lint-python lint-shell lint-man
 
-test: test-unit test-e2e
+# The end-to-end tests once on each tier. test-e2e adds the weaker hosts and the stress tests.
+test: test-unit all test-programs
+	CAGE_TEST_HOSTS=$${CAGE_TEST_HOSTS:-t1,t2} $(call pytest,e2e) -m 'not stress'
 
 # Nothing refers to the sections in which Criterion finds its tests.
 $(B)/unit-tests: $(call objects,tests/unit/*.c) $(B)/libcage.a

@@ -19,8 +19,10 @@ bool scout_join(struct ctx *cx, struct scout *scout);
 bool scout_detach_host(struct ctx *cx, const struct scout *scout);
 bool scout_finish(struct ctx *cx, struct scout *scout);
 
-/* root.c. `proc` is replaced by a descriptor for the real /proc, which no path leads to now. */
-bool enter_root(struct ctx *cx, const struct plan *plan, int *proc);
+/* root.c. copy_proc replaces `proc` by a copy of the real /proc, to which no path will lead.
+ * enter_root moves every process of the namespace, the warden too. */
+bool copy_proc(struct ctx *cx, const struct plan *plan, int *proc);
+bool enter_root(struct ctx *cx, const struct plan *plan, int proc);
 int copy_host_root(void);               /* read-only, and in no namespace; before enter_root */
 bool show_process(int proc, pid_t pid); /* in the run's /proc; sets errno */
 void hide_process(pid_t pid);

@@ -6,13 +6,14 @@
 #include "linux/kernel.h"
 #include "linux/linux.h"
 
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
 struct site {
     struct ctx *cx;
     int root;
-    int *proc;
+    int proc;
     descriptors to_seal; /* tmpfs mounts that become read-only once they are filled */
 };
 
@@ -98,13 +99,12 @@ static bool place(const struct site *site, const struct mount *m, int tree)
 static bool place_proc(const struct site *site, const struct mount *m)
 {
     static const char *const selves[] = {"self", "thread-self"};
-    fd_close(site->proc);
-    *site->proc = new_bind("/proc", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+
     OWNED int own = new_tmpfs("755", MOUNT_ATTR_NOEXEC);
-    if (!place(site, m, *site->proc) || !attach(own, site->root, "proc"))
+    if (!place(site, m, site->proc) || !attach(own, site->root, "proc"))
         return false;
     EACH_OF (name, selves) {
-        OWNED int link = copy_tree(*site->proc, *name);
+        OWNED int link = copy_tree(site->proc, *name);
         if (mknodat(own, *name, S_IFREG, 0) < 0 || !attach(link, own, *name))
             return false;
     }
@@ -142,7 +142,42 @@ static bool take_step(struct site *site, const struct mount *m)
     }
 }
 
-bool enter_root(struct ctx *cx, const struct plan *plan, int *proc)
+/* Half the mounts are entries of /etc, read-only. Nobody but root can plant a link on the way
+ * to those, so they are bound by name and sealed all at once, which takes half the time. */
+static bool is_routine(const struct plan *plan, const struct mount *m)
+{
+    return m->kind == MOUNT_BIND && !m->inside && !m->writable && !m->devices && m->mappable &&
+           plan->facts->uid && m->optional && after(m->path, "/etc/") &&
+           !strchr(m->path + strlen("/etc/"), '/');
+}
+
+static bool place_routine(const struct site *site, const struct plan *plan)
+{
+    if (fchdir(site->root) < 0)
+        return fail_errno(site->cx, "cannot enter the run's root");
+    EACH (m, plan->mounts)
+        if (is_routine(plan, m) &&
+            !(make_with_parents(site, m) &&
+              (mount(m->source, m->path + 1, NULL, MS_BIND | MS_REC, NULL) == 0 ||
+               (errno == ENOENT && remove(m->path + 1) == 0))))
+            return fail_errno(site->cx, "cannot place %s in the run's root", m->path);
+    struct mount_attr open = {.attr_clr = MOUNT_ATTR_RDONLY};
+    return (set_flags(site->root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID,
+                      AT_RECURSIVE) &&
+            mount_setattr(site->root, "", AT_EMPTY_PATH, &open, sizeof open) == 0) ||
+           fail_errno(site->cx, "cannot make the system's files read-only");
+}
+
+bool copy_proc(struct ctx *cx, const struct plan *plan, int *proc)
+{
+    if (!plan->own_proc)
+        return true;
+    fd_close(proc);
+    *proc = new_bind("/proc", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    return *proc >= 0 || fail_errno(cx, "cannot copy /proc");
+}
+
+bool enter_root(struct ctx *cx, const struct plan *plan, int proc)
 {
     /* Stacked on "/", it needs no folder on the host, and absolute paths still mean the host's. */
     struct site site = {cx, new_tmpfs("755", MOUNT_ATTR_NOEXEC), proc, {0}};
@@ -150,11 +185,13 @@ bool enter_root(struct ctx *cx, const struct plan *plan, int *proc)
         return fail_errno(cx, "cannot mount the run's root");
     PUSH(cx, site.to_seal, site.root);
     mode_t mask = umask(0);
+    if (!place_routine(&site, plan))
+        return false;
     EACH (m, plan->mounts)
-        if (!take_step(&site, m))
+        if (!is_routine(plan, m) && !take_step(&site, m))
             return fail_errno(cx, "cannot place %s in the run's root", m->path);
     umask(mask);
-    if (fchdir(site.root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
+    if (syscall(SYS_pivot_root, ".", ".") < 0)
         return fail_errno(cx, "cannot enter the run's root (--tier t2 does without one)");
     EACH (tree, site.to_seal) {
         if (!set_flags(*tree, MOUNT_ATTR_RDONLY, 0))

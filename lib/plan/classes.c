@@ -143,7 +143,9 @@ static void gather_top(struct gatherer *g, const char *top)
 void gather_classes(struct gatherer *g)
 {
     strings granted = {0}, writable = {0};
+    unsigned at_stake = g->plan->facts->explains ? MAY_ALL : MAY_READ;
     EACH (rule, g->plan->rules) {
+        at_stake |= rule->effect == EFFECT_ALLOW && !rule->direct ? rule->rights : 0;
         if (rule->effect == EFFECT_ALLOW && rule->rights)
             PUSH(g->cx, granted, rule->path);
         if (is_writable_tree(rule) && rule->type == NODE_FOLDER)
@@ -151,7 +153,8 @@ void gather_classes(struct gatherer *g)
     }
     strings homes = homes_at_stake(g, &granted);
     for (const struct class_list *list = class_lists; list->paths; list++) {
-        if (!holds_on(g->plan->facts, list->system))
+        /* With nothing writable, a link among start-up files leads nowhere that matters. */
+        if (!holds_on(g->plan->facts, list->system) || !(list->rights & (at_stake | MAY_CONNECT)))
             continue;
         struct rule rule = {.rights = list->rights, .class = list->class};
         struct reach reach = {list->entries, list->deep};

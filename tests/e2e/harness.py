@@ -239,8 +239,10 @@ class Terminal:
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, size)
 
     def expect(self, pattern, seconds=20):
+        deadline = time.monotonic() + seconds
         while not (match := re.search(pattern, self.unread)):
-            ready = select.select([self.master], [], [], seconds)[0]
+            left = deadline - time.monotonic()
+            ready = left > 0 and select.select([self.master], [], [], left)[0]
             assert ready, f"no {pattern!r} in {self.unread!r}"
             self.unread += os.read(self.master, 4096).decode(errors="replace")
         self.unread = self.unread[match.end() :]

@@ -263,10 +263,12 @@ def race(box, *arguments):
     assert all(int(count) > 0 for count in output.split()), "both sides were met"
 
 
+@pytest.mark.stress
 def test_rewriting_the_path_during_a_call_never_reaches_a_protected_file(box):
     race(box, "path", "aenvrc", ".envrc")
 
 
+@pytest.mark.stress
 def test_swapping_a_link_during_a_call_never_reaches_a_protected_file(box):
     (box.workspace / "one").symlink_to("aenvrc")
     (box.workspace / "two").symlink_to(".envrc")

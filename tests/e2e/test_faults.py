@@ -182,6 +182,7 @@ def test_the_canary_can_do_all_that_it_tries_when_it_is_not_caged(box, server):
 
 
 @pytest.mark.parametrize("role", ["launcher", *HELPERS])
+@pytest.mark.stress
 def test_a_failing_call_leaves_the_command_caged_or_unstarted(box, server, role):
     if (role, box.tier) == ("scout", "t2"):
         pytest.skip("--tier t2 starts no scout")

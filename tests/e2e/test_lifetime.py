@@ -109,6 +109,7 @@ def test_the_tmp_goes_after_sigkill_even_with_closed_folders_in_it(box):
     assert (box.outside / "file").read_text() == "outside"
 
 
+@pytest.mark.stress
 def test_a_thousand_runs_fifty_at_a_time_leave_no_process_mount_or_file(box):
     box.make_repository()
     mounts, before = Path("/proc/self/mounts").read_text(), living()

@@ -211,6 +211,7 @@ def check_diff(box, files, before, after):
 
 
 @pytest.mark.hosts("t1", "t2")
+@pytest.mark.stress
 def test_explain_and_diff_agree_with_the_kernel(box):
     dice = random.Random(f"{SEED} {box.tier}")
     pairs = differing = 0

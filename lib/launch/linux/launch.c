@@ -51,8 +51,8 @@ static bool enclose(struct ctx *cx, struct launch *l)
     const struct plan *plan = l->plan;
     if (plan->t1)
         return scout_join(cx, &l->prepared.scout) && keep_host_view(cx, l) &&
-               enter_root(cx, plan, &l->run.proc) && scout_detach_host(cx, &l->prepared.scout) &&
-               (!plan->warden || warden_start(cx, &l->run));
+               copy_proc(cx, plan, &l->run.proc) && (!plan->warden || warden_start(cx, &l->run)) &&
+               enter_root(cx, plan, l->run.proc) && scout_detach_host(cx, &l->prepared.scout);
     scout_dismiss(&l->prepared.scout);
     if (keep_host_view(cx, l) && make_scratch(cx, plan) &&
         (!plan->warden || (restrict_warden(cx, plan, &l->inherited) && warden_start(cx, &l->run))))
