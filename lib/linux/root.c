@@ -137,8 +137,8 @@ static bool take_step(struct site *site, const struct mount *m)
         return place(site, m, tree);
     case MOUNT_PROC:
         return place_proc(site, m);
-    default:
-        return make_with_parents(site, m);
+    default: /* /etc may be there already */
+        return make_with_parents(site, m) || (m->kind == MOUNT_FOLDER && errno == EEXIST);
     }
 }
 

@@ -64,12 +64,12 @@ void drop_idle_rules(struct ctx *cx, struct plan *plan)
             !folded_within(rule->path, outermost.rules.at[outermost.rules.n - 1].path))
             PUSH(cx, outermost.rules, *rule);
 
+    const struct rule *trees = outermost.rules.at;
     size_t kept = 0;
     EACH (rule, plan->rules) {
-        const struct rule *trees = outermost.rules.at;
         size_t next = first_not_before(&outermost, rule->path, strlen(rule->path));
         if ((rule->effect != EFFECT_DENY && rule->effect != EFFECT_ANCHOR) ||
-            (next && folded_within(rule->path, trees[next - 1].path)) ||
+            (trees && next && folded_within(rule->path, trees[next - 1].path)) ||
             (next < outermost.rules.n && folded_within(trees[next].path, rule->path)))
             plan->rules.at[kept++] = *rule;
     }

@@ -38,7 +38,8 @@ static const struct service {
 
 static bool may_continue(const struct call *call)
 {
-    return call->plan->facts->landlock_abi >= services[call->pattern->group].checked_from;
+    return call->pattern &&
+           call->plan->facts->landlock_abi >= services[call->pattern->group].checked_from;
 }
 
 long refuse(const struct call *call, int error)
@@ -86,6 +87,7 @@ void *serve(void *warden)
 {
     struct warden *w = warden;
     for (;;) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a deferred call is freed by its thread */
         struct seccomp_notif received = {0};
         if (ioctl(w->listener, SECCOMP_IOCTL_NOTIF_RECV, &received) < 0) {
             /* ENOENT: the caller was interrupted, or nobody is left. */
