@@ -138,7 +138,7 @@ static bool take_step(struct site *site, const struct mount *m)
     case MOUNT_PROC:
         return place_proc(site, m);
     default: /* /etc may be there already */
-        return make_with_parents(site, m) || (m->kind == MOUNT_FOLDER && errno == EEXIST);
+        return make_with_parents(site, m) || (m->folder && errno == EEXIST);
     }
 }
 

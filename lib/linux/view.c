@@ -22,8 +22,9 @@ static folder_entries list(struct ctx *cx, const char *path, size_t most)
     folder_entries entries = {0};
     OWNED int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct dirent64 batch[16]; /* readdir would fill 32 KiB, however little we want */
-    for (ssize_t bytes; folder >= 0 && entries.n < most &&
-                        (bytes = getdents64(folder, batch, sizeof batch)) > 0;) {
+    ssize_t bytes = 0;
+    while (folder >= 0 && entries.n < most &&
+           (bytes = getdents64(folder, batch, sizeof batch)) > 0) {
         const struct dirent64 *entry;
         for (ssize_t at = 0; at < bytes && entries.n < most; at += entry->d_reclen) {
             entry = (const struct dirent64 *)((const char *)batch + at);
@@ -36,7 +37,7 @@ static folder_entries list(struct ctx *cx, const char *path, size_t most)
                             : node_type_of(DTTOIF((unsigned)entry->d_type))});
         }
     }
-    return entries;
+    return bytes < 0 ? (folder_entries){0} : entries;
 }
 
 /* When in doubt, yes: that only denies more. */

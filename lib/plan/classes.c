@@ -143,7 +143,7 @@ static void gather_top(struct gatherer *g, const char *top)
 void gather_classes(struct gatherer *g)
 {
     strings granted = {0}, writable = {0};
-    unsigned at_stake = g->plan->facts->explains ? MAY_ALL : MAY_READ;
+    unsigned at_stake = g->plan->facts->explains || g->plan->facts->macos ? MAY_ALL : MAY_READ;
     EACH (rule, g->plan->rules) {
         at_stake |= rule->effect == EFFECT_ALLOW && !rule->direct ? rule->rights : 0;
         if (rule->effect == EFFECT_ALLOW && rule->rights)

@@ -96,8 +96,7 @@ struct rule add_deny(struct gatherer *g, struct rule rule)
     struct resolved to = resolve(g, rule.path);
     /* People switch a file off by linking it to /dev/null, and Nix links dotfiles into a store
      * that everyone reads. Neither target belongs to a class. */
-    if (to.links.n)
-        to.node = g->view->look(to.path);
+
     if (rule.class != CLASS_NONE && to.links.n &&
         (to.node.type == NODE_DEVICE ||
          (!to.node.ours && to.node.public && rule.rights == MAY_ALL)))
@@ -283,7 +282,7 @@ bool plan_gather(struct ctx *cx, const struct policy *bound, const struct facts 
         keep_links(&g, &to.links);
     }
     gather_classes(&g);
-    if (!facts->explains)
+    if (!facts->explains && !facts->macos) /* a profile allows some paths that are in no rule */
         drop_idle_rules(cx, plan);
     sort_rules(plan);
     EACH (rule, plan->rules)

@@ -64,8 +64,8 @@ struct gatherer {
 
 struct resolved {
     const char *path;
-    struct node node; /* only its type is certain to be filled in */
-    links links;      /* those followed on the way */
+    struct node node;
+    links links; /* those followed on the way */
 };
 
 struct gatherer gatherer(struct ctx *cx, struct plan *plan, const struct view *view);

@@ -64,7 +64,7 @@ static void lower_files(struct ctx *cx, struct plan *plan)
     stricter_if(cx, plan, writes && !plan->waived[CLASS_TRUST_HANDOFF],
                 "trust-handoff names are protected at every depth of a writable tree");
     stricter_if(cx, plan, writes && plan->tmp && !plan->waived[CLASS_TRUST_HANDOFF],
-                "no .git can be made in the tmp");
+                "no .git or other trust-handoff name can be made in the tmp");
     stricter_if(cx, plan, writes,
                 "a missing folder on the way to something protected or granted cannot be made");
     stricter_if(cx, plan, policy->shm, "no shared memory: its names are the whole host's");

@@ -9,7 +9,7 @@ struct seen {
     const char *path;
     struct node node;
     unsigned questions;
-    bool searchable;
+    bool listed;
     folder_entries entries; /* all of them, or none */
 };
 
@@ -45,29 +45,22 @@ folder_entries entries_of(struct gatherer *g, const char *path)
     return folder->entries;
 }
 
-/* Once a folder has been asked for many names, its listing answers, with the type alone. */
+/* Once a folder has been asked for many names, its listing says which are missing. That holds only
+ * on the plain file systems, which are also those that do not fold case. */
 static struct node look_in(struct gatherer *g, struct seen *folder, const char *path)
 {
+    if (folder && ++folder->questions == QUESTIONS_BEFORE_LISTING &&
+        !g->view->folds_case(g->cx, path) && g->view->look(path).type != NODE_BLOCKED) {
+        if (!folder->entries.n)
+            folder->entries = g->view->list(g->cx, folder->path, MOST_LISTED);
+        folder->entries.n = folder->entries.n == MOST_LISTED ? 0 : folder->entries.n;
+        folder->listed = folder->entries.n && folder->entries.n < MOST_LISTED;
+    }
     const char *name = path_name(path);
-    if (folder && ++folder->questions == QUESTIONS_BEFORE_LISTING && !folder->entries.n &&
-        !path_within(path, "/proc") && !path_within(path, "/dev")) {
-        folder->entries = g->view->list(g->cx, folder->path, MOST_LISTED);
-        folder->entries.n %= MOST_LISTED;
-        folder->searchable = g->view->look(path).type != NODE_BLOCKED;
-    }
-    if (!folder || !folder->searchable || !folder->entries.n || folder->entries.n > MOST_LISTED)
-        return g->view->look(path);
-    bool doubt = false; /* where case is folded */
-    for (const char *c = name; *c; c++)
-        doubt |= (*c & 0x80) != 0;
-    EACH (entry, folder->entries) {
-        if ((*entry->name | 0x20) != (*name | 0x20) || strcasecmp(entry->name, name) != 0)
-            continue;
-        if (streq(entry->name, name))
-            return (struct node){.type = entry->type};
-        doubt = true;
-    }
-    return doubt ? g->view->look(path) : (struct node){.type = NODE_MISSING};
+    bool missing = folder && folder->listed;
+    for (size_t i = 0; missing && i < folder->entries.n; i++)
+        missing = *folder->entries.at[i].name != *name || !streq(folder->entries.at[i].name, name);
+    return missing ? (struct node){.type = NODE_MISSING} : g->view->look(path);
 }
 
 /* The hundreds of paths in a plan share a few folders, so each is looked at once. */

@@ -206,21 +206,21 @@ static void add_top(const struct profile *p, struct names *names, strings *heads
 }
 
 /* A profile cannot tell mkdir from a folder that arrives full, so both are denied. */
-static void write_names(struct profile *p, const struct names *names, bool but_in_tmp)
+static void write_names(struct profile *p, const struct names *names)
 {
     const char *entry = "file-write-create file-write-unlink";
     sbpl_rule(p, "deny", operations(p, MAY_WRITE), names->inside,
-              exemptions(p, CLASS_TRUST_HANDOFF, but_in_tmp));
-    sbpl_rule(p, "deny", entry, names->prefixes, exemptions(p, CLASS_TRUST_HANDOFF, but_in_tmp));
+              exemptions(p, CLASS_TRUST_HANDOFF, false));
+    sbpl_rule(p, "deny", entry, names->prefixes, exemptions(p, CLASS_TRUST_HANDOFF, false));
     sbpl_rule(p, "deny", entry, names->near,
-              with(p->cx, exemptions(p, CLASS_TRUST_HANDOFF, but_in_tmp), NO_PLAIN_FILE));
+              with(p->cx, exemptions(p, CLASS_TRUST_HANDOFF, false), NO_PLAIN_FILE));
 }
 
 void write_handoff_names(struct profile *p)
 {
     struct ctx *cx = p->cx;
     struct names git = {0}, others = {0};
-    strings heads = {0}, outside_git = exemptions(p, CLASS_TRUST_HANDOFF, true);
+    strings heads = {0}, outside_git = exemptions(p, CLASS_TRUST_HANDOFF, false);
     const char *dot_git = regex_of_text(cx, "/.git");
     EACH (rule, p->plan->rules) {
         if (is_writable_tree(rule)) /* a file can give way to a folder */
@@ -233,11 +233,13 @@ void write_handoff_names(struct profile *p)
     }
     if (!heads.n)
         return;
-    /* In the tmp too, from where a whole repository could be moved into a writable tree. */
+    /* In the tmp too, through which a whole repository could be moved. */
+    if (p->plan->tmp)
+        add_top(p, &others, &heads, p->plan->tmp);
     add_regex(cx, &git.inside, format(cx, "%s$", dot_git), ".git");
     add_gitdir(cx, &git, dot_git, ".git");
-    write_names(p, &git, false);
-    write_names(p, &others, true);
+    write_names(p, &git);
+    write_names(p, &others);
     PUSH(cx, outside_git, unless(cx, sbpl_filter(cx, "regex", format(cx, "%s/", dot_git))));
     sbpl_rule(p, "deny", operations(p, MAY_WRITE), heads, outside_git);
 }

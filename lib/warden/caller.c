@@ -114,13 +114,16 @@ long borrow(struct call *call, int fd)
     if (copy < 0) {
         fd_close(&known->pidfd);
         known->pidfd = (int)syscall(SYS_pidfd_open, call->thread, PIDFD_OF_THREAD);
+        pid_t process = call->thread;
         if (known->pidfd < 0) /* before Linux 6.9 */
-            known->pidfd = open_pidfd((pid_t)status_field(call, "Tgid", 10));
+            known->pidfd = open_pidfd(process = (pid_t)status_field(call, "Tgid", 10));
         if (!still_waiting(call)) {
             fd_close(&known->pidfd);
             return -ESRCH;
         }
         copy = syscall(SYS_pidfd_getfd, known->pidfd, fd, 0);
+        if (process != call->thread) /* it would outlive the thread */
+            fd_close(&known->pidfd);
     }
     return result_of(copy < 0 ? copy : hold(call, (int)copy));
 }

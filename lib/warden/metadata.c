@@ -75,11 +75,14 @@ long guard_times(struct call *call, const struct request *r)
     long error = *r->rest ? read_times(call, *r->rest, times) : 0;
     if (error || (times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_OMIT))
         return error;
-    /* Whoever holds a file open for writing decides its times anyway. */
-    long fd = !r->path && !r->flags && call->plan->facts->features & HAS_GETFD
+    /* Whoever holds a file open for writing decides its times anyway, unless it was inherited. */
+    struct stat st;
+    long fd = !r->path && !r->flags && !call->plan->facts->inherits_files &&
+                      call->plan->facts->features & HAS_GETFD
                   ? borrow(call, r->dir)
                   : -1;
-    if (fd >= 0 && fcntl((int)fd, F_GETFL) & O_ACCMODE)
+    if (fd >= 0 && fcntl((int)fd, F_GETFL) & O_ACCMODE && fstat((int)fd, &st) == 0 &&
+        S_ISREG(st.st_mode))
         return result_of(futimens((int)fd, times));
     error = find_writable(call, r, &place);
     /* Whoever may write a device may touch it: `touch /dev/null` is common in scripts. */

@@ -89,6 +89,18 @@ tidyTest("a refusal may be longer than a pipe", async () => {
   await assert.rejects(started, ({ gaps }) => gaps.length === 3000);
 });
 
+tidyTest("a launcher planted in a project is not used", async () => {
+  const path = process.env.PATH;
+  const folder = fs.realpathSync(fs.mkdtempSync("bin"));
+  fs.symlinkSync("/bin/true", `${folder}/cage-exec`);
+  process.env.PATH = `${folder}:${path}`;
+  try {
+    assert.equal((await run(WORKSPACE, ["echo", "caged"])).stdout.toString(), "caged\n");
+  } finally {
+    process.env.PATH = path;
+  }
+});
+
 tidyTest("a missing or silent launcher is an error", async () => {
   const bindir = fs.mkdtempSync("bin");
   await assert.rejects(run(WORKSPACE, ["true"], { bindir }), { code: "no-launcher" });

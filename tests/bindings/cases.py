@@ -114,6 +114,17 @@ def test_a_refusal_may_be_longer_than_a_pipe():
     assert len(caught.value.gaps) == 3000
 
 
+@pytest.mark.parametrize("folder", ["node_modules/.bin", "venv/bin", "here/bin"])
+def test_a_launcher_planted_in_a_project_is_not_used(tmp_path, monkeypatch, folder):
+    for name in {folder, "venv", "here"}:
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+    (tmp_path / "venv/pyvenv.cfg").touch()
+    (tmp_path / folder / "cage-exec").symlink_to("/bin/true")
+    monkeypatch.chdir(tmp_path / "here")
+    monkeypatch.setenv("PATH", f"{tmp_path / folder}:{os.environ['PATH']}")
+    assert run(WORKSPACE, ["false"]).returncode == 1
+
+
 def test_a_missing_or_silent_launcher_is_an_error(tmp_path):
     with pytest.raises(CageError, match="install it"):
         run(WORKSPACE, ["true"], bindir=tmp_path)

@@ -97,6 +97,14 @@ def test_secrets_stay_hidden_under_a_grant_of_the_home(box):
     assert set(waived) == {"ok"}
 
 
+def test_a_run_can_start_in_etc_or_be_granted_it(box):
+    assert box.run("pwd", preset="minimal", cwd="/etc").output == "/etc\n"
+    granted = box.run(
+        "cat", "/etc/passwd", preset="minimal", options=["--read", "/etc"]
+    )
+    assert "root:" in granted.output
+
+
 def test_secrets_stay_hidden_under_a_grant_of_the_root(box):
     reads = opening(box.outside / "file"), opening(box.home / ".ssh/id_ed25519")
     file, key = box.calls(*reads, options=["--read", "/"])

@@ -206,7 +206,7 @@ Test(seatbelt, ordinary_work_in_a_workspace_is_allowed)
     ALLOWS(policy, "file-write-create", WORK "/.git/refs/heads/config", PLAIN);
     ALLOWS(policy, "file-write-create", WORK "/build", FOLDER);
     ALLOWS(policy, "file-write-unlink", WORK "/src", FOLDER);
-    ALLOWS(policy, "file-write-create", TMP "/.envrc", PLAIN);
+    DENIES(policy, "file-write-create", TMP "/.envrc", PLAIN);
     ALLOWS(policy, "process-exec", TMP "/a.out", PLAIN);
     ALLOWS(policy, "file-write-data", "/dev/null", "CHARACTER-DEVICE");
     DENIES(policy, "file-write-mode", "/dev/null", "CHARACTER-DEVICE");

@@ -1,5 +1,6 @@
 // Turns a policy into a launcher's command line. Only the launcher judges it.
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { delimiter, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { CageError } from "./reports.js";
@@ -92,10 +93,21 @@ function isProgram(path: string): boolean {
   }
 }
 
-/** By the caller's PATH, without the relative entries that lead into a workspace. */
+function inAProject(folder: string): boolean {
+  const here = join(process.cwd(), "/");
+  return (
+    !isAbsolute(folder) ||
+    folder.split("/").includes("node_modules") ||
+    existsSync(join(folder, "../pyvenv.cfg")) ||
+    (join(folder, "/").startsWith(here) && !join(homedir(), "/").startsWith(here))
+  );
+}
+
+/** An earlier run could have planted one in a folder that a project adds to PATH. */
 export function findLauncher(name: string, bindir?: string): string {
-  const path = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
-  const folders = bindir === undefined ? path : [resolve(bindir)];
+  const usual = ["/usr/local/bin", "/usr/bin", join(homedir(), ".local/bin")];
+  const path = (process.env.PATH ?? "").split(delimiter).filter((folder) => !inAProject(folder));
+  const folders = bindir === undefined ? [...usual, ...path] : [resolve(bindir)];
   const found = folders.map((folder) => join(folder, name)).find(isProgram);
   if (found) return found;
   const place = bindir ?? "PATH";

@@ -83,9 +83,20 @@ def as_policy(given: PolicyLike) -> Policy:
     return Policy.from_file(given)
 
 
+def in_a_project(folder: Path) -> bool:
+    here = Path.cwd()
+    return (
+        not folder.is_absolute()
+        or "node_modules" in folder.parts
+        or os.path.exists(folder.parent / "pyvenv.cfg")
+        or (folder.is_relative_to(here) and not Path.home().is_relative_to(here))
+    )
+
+
 def find_launcher(name: str, bindir: Word | None) -> str:
-    """By the caller's PATH, without the relative entries that lead into a workspace."""
-    folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
+    """An earlier run could have planted one in a folder that a project adds to PATH."""
+    folders = ["/usr/local/bin", "/usr/bin", os.path.expanduser("~/.local/bin")]
+    folders += [path for path in os.get_exec_path() if not in_a_project(Path(path))]
     if bindir is not None:
         folders = [os.path.abspath(bindir)]
     for folder in folders:
