@@ -85,7 +85,9 @@ lint-python:
 lint-shell:
 	@shellcheck .ci/run packaging/completions/*.bash packaging/debian/post* $(call sources,*.sh)
 
+# Whether other packages' pages are installed says nothing about ours.
 lint-man:
-	@cd man && mandoc -T lint *.[15]
+	@cd man && { mandoc -T lint *.[15] 2>&1 || true; } | \
+		{ ! grep -v -e 'referenced manual not found' -e 'outdated mandoc.db'; }
 
 -include $(wildcard tests/*/*.mk)

@@ -1,7 +1,6 @@
 #include "launch/launch.h"
 
 #include "base/fd.h"
-
 #include "launch/command.h"
 #include "launch/linux/network.h"
 #include "launch/linux/state.h"
@@ -11,7 +10,6 @@
 #include "linux/kernel.h"
 
 #include <fcntl.h>
-
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -45,7 +43,7 @@ static bool keep_host_view(struct ctx *cx, struct launch *l)
     return l->run.host >= 0 || fail_errno(cx, "cannot keep the host's root in view");
 }
 
-/* The world that the command and its warden share. */
+/* The world that the command and its warden share. On T1 the warden starts up while we build it. */
 static bool enclose(struct ctx *cx, struct launch *l)
 {
     const struct plan *plan = l->plan;
