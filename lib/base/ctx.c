@@ -25,7 +25,7 @@ static _Noreturn void out_of_memory(void)
 #define __has_feature(name) 0
 #endif
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-enum { FIRST_CHUNK = 0, LARGEST_CHUNK = 0 };
+enum { FIRST_CHUNK = 0, LARGEST_CHUNK = 1 };
 #else
 enum { FIRST_CHUNK = 960, LARGEST_CHUNK = 32768 };
 #endif
@@ -63,9 +63,9 @@ void *alloc(struct ctx *cx, size_t count, size_t size)
         out_of_memory();
     size_t rounded = (bytes / unit + 1) * unit;
     if (rounded > cx->spare_bytes) {
-        size_t chunk = !cx->chunk_bytes                  ? FIRST_CHUNK
-                       : cx->chunk_bytes < LARGEST_CHUNK ? cx->chunk_bytes * 2
-                                                         : cx->chunk_bytes;
+        size_t chunk = !cx->chunk_bytes                       ? FIRST_CHUNK
+                       : cx->chunk_bytes * 2 <= LARGEST_CHUNK ? cx->chunk_bytes * 2
+                                                              : cx->chunk_bytes;
         if (rounded > chunk / 2)
             return memset(new_block(cx, bytes), 0, bytes);
         cx->spare = new_block(cx, chunk);
