@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { MAX_CONNECTIONS = 4096, PAUSE_MS = 5, LAST_BYTES_MS = 2000 };
@@ -110,13 +109,6 @@ static void admit(struct server *server, const struct door *door)
     }
 }
 
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 void proxy_serve(const struct proxy_setup *setup)
 {
     CTX(cx);
@@ -126,7 +118,6 @@ void proxy_serve(const struct proxy_setup *setup)
     for (size_t i = 0; i < doors; i++)
         watched[i] = (struct pollfd){.fd = setup->doors.at[i].fd, .events = POLLIN};
     *warden = (struct pollfd){.fd = setup->warden, .events = POLLRDHUP};
-    raise_descriptor_limit();
 
     /* When the run has ended, connections that it left waiting at a door are still taken. */
     int64_t end = NO_DEADLINE;
