@@ -1,4 +1,5 @@
-/* The write guard: changes that Landlock does not see. None of these ever continues. */
+/* The write guard: changes that Landlock does not see. Only a refused truncate continues, and
+ * only from ABI 3, where Landlock refuses it too. */
 #include "warden/internal.h"
 
 #include <signal.h>
