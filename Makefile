@@ -9,7 +9,7 @@ ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
-# The filter compiler runs during the build, so a cross build needs the build machine's compiler.
+# tools/filters runs during the build, so a cross build needs the build machine's compiler.
 CC_FOR_BUILD ?= cc
 PKG_CONFIG_FOR_BUILD ?= pkg-config
 B ?= build
@@ -88,13 +88,13 @@ $(B)/gen/presets.c: tools/embed-presets.sh $(wildcard presets/*.json)
 	@mkdir -p $(@D)
 	$^ >$@
 
-$(B)/gen/compile-filters: $(wildcard tools/filters/*.[ch]) lib/plan/calls.h lib/linux/filters.h \
+$(B)/gen/filter-tables: $(wildcard tools/filters/*.[ch]) lib/plan/calls.h lib/linux/filters.h \
 		| prerequisites
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) $(LANGUAGE) -Ilib $(WARNINGS) -o $@ $(filter %.c,$^) \
 		$$($(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
 
-$(B)/gen/filters.c: $(B)/gen/compile-filters
+$(B)/gen/filters.c: $(B)/gen/filter-tables
 	$< $(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) >$@
 
 $(B)/libcage.a: $(LIB_OBJECTS)

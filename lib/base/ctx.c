@@ -55,7 +55,7 @@ void ctx_free(struct ctx *cx)
     errno = saved;
 }
 
-void *alloc(struct ctx *cx, size_t count, size_t size)
+void *reserve(struct ctx *cx, size_t count, size_t size)
 {
     const size_t unit = _Alignof(max_align_t);
     size_t bytes;
@@ -67,13 +67,18 @@ void *alloc(struct ctx *cx, size_t count, size_t size)
                        : cx->chunk_bytes * 2 <= LARGEST_CHUNK ? cx->chunk_bytes * 2
                                                               : cx->chunk_bytes;
         if (rounded > chunk / 2)
-            return memset(new_block(cx, bytes), 0, bytes);
+            return new_block(cx, bytes);
         cx->spare = new_block(cx, chunk);
         cx->spare_bytes = cx->chunk_bytes = chunk;
     }
     cx->spare += rounded;
     cx->spare_bytes -= rounded;
-    return memset(cx->spare - rounded, 0, bytes);
+    return cx->spare - rounded;
+}
+
+void *alloc(struct ctx *cx, size_t count, size_t size)
+{
+    return memset(reserve(cx, count, size), 0, count * size);
 }
 
 /* Its note lies in older memory, and so is released first. */
@@ -92,7 +97,7 @@ void *vec_grow(struct ctx *cx, void *at, size_t n, size_t *room, size_t size)
     if (at && n < *room)
         return at;
     *room = n * 2 + 8;
-    void *larger = alloc(cx, *room, size);
+    void *larger = reserve(cx, *room, size);
     return at ? memcpy(larger, at, n * size) : larger;
 }
 

@@ -30,6 +30,9 @@ void ctx_free(struct ctx *cx);
 /* Zeroed room for `count` objects. */
 __attribute__((returns_nonnull)) void *alloc(struct ctx *cx, size_t count, size_t size);
 
+/* The same, not zeroed: a page that is never touched costs nothing. */
+__attribute__((returns_nonnull)) void *reserve(struct ctx *cx, size_t count, size_t size);
+
 /* Makes ctx_free call release(object). A NULL object is a library's failure to allocate. */
 __attribute__((returns_nonnull)) void *own(struct ctx *cx, void *object, void (*release)(void *));
 

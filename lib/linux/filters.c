@@ -1,49 +1,139 @@
+/* The kernel takes half a microsecond for each step of a filter, at every launch. So a program is a
+ * binary search over runs of call numbers that fare alike, and holds only the tests that the plan
+ * needs. libseccomp takes milliseconds to compile one, and makes it twice as long. */
 #include "linux/filters.h"
 
+#include "linux/bpf.h"
 #include "linux/kernel.h"
 
-static uint32_t return_of(struct call_rule rule, bool watch)
+#define NO_SUCH_CALL (SECCOMP_RET_ERRNO | ENOSYS)
+
+/* The calls from `first` up to the next span. A call with patterns has a span of its own. */
+struct span {
+    uint32_t first;
+    uint32_t otherwise; /* the result where no pattern holds */
+    const struct call_pattern *patterns, *end;
+};
+
+struct filter {
+    struct bpf code;
+    enum allowlist list;
+    const struct call_rule *rules; /* NULL for a helper */
+    bool watch;
+    uint32_t own_pid;
+};
+
+static bool claims(const struct call_rule *rules, const struct call_pattern *pattern)
 {
+    return rules && rules[pattern->group].action != CALL_PASS;
+}
+
+static uint32_t result_for(const struct filter *f, const struct call_pattern *pattern)
+{
+    struct call_rule rule = f->rules[pattern->group];
     if (rule.action == CALL_ALLOW)
         return SECCOMP_RET_ALLOW;
-    if (rule.action == CALL_ASK || (rule.action == CALL_DENY && watch))
+    if (rule.action == CALL_ASK || (rule.action == CALL_DENY && f->watch))
         return SECCOMP_RET_USER_NOTIF;
     return SECCOMP_RET_ERRNO | (uint32_t)rule.error;
 }
 
-static void append(struct sock_fprog *program, int index, uint32_t on_match, int own_pid)
+/* The last patterns are left out for as long as they change nothing. */
+static struct span span_of(const struct filter *f, uint32_t number,
+                           const struct call_pattern *patterns, const struct call_pattern *end)
 {
-    const struct fragment *fragment = &fragments[index];
-    for (unsigned i = 0; i < fragment->length; i++) {
-        struct sock_filter step = fragment->code[i];
-        if (step.code == BPF_RET && step.k == RETURN_NEXT)
-            step = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, fragment->length - i - 1);
-        else if (step.code == BPF_RET && step.k == RETURN_MATCH)
-            step.k = on_match;
-        else if (step.code == (BPF_JMP | BPF_JEQ) && step.k == OWN_PID)
-            step.k = (uint32_t)own_pid;
-        program->filter[program->len++] = step;
+    bool listed = number < CALL_NUMBERS && allowlists[f->list][number / 8] >> number % 8 & 1;
+    struct span span = {number, listed ? SECCOMP_RET_ALLOW : NO_SUCH_CALL, patterns, patterns};
+    while (end-- > patterns) {
+        if (!claims(f->rules, end))
+            continue;
+        if (!*end->tests)
+            span = (struct span){number, result_for(f, end), patterns, patterns};
+        else if (span.end == patterns && result_for(f, end) != span.otherwise)
+            span.end = end + 1;
     }
+    return span;
 }
 
-struct sock_fprog filter_link(struct ctx *cx, const struct call_rule rules[CALL_GROUPS], bool watch,
-                              int own_pid)
+static label write_test(struct filter *f, struct call_test test, label yes, label no)
 {
-    size_t room = 0;
-    EACH_OF (fragment, fragments)
-        room += fragment->length;
-    struct sock_fprog program = {0, alloc(cx, room, sizeof *program.filter)};
-    append(&program, FRAGMENT_FIRST, 0, own_pid);
-    for (int group = 0; group < CALL_GROUPS; group++)
-        if (rules[group].action != CALL_PASS)
-            append(&program, group, return_of(rules[group], watch), own_pid);
-    append(&program, FRAGMENT_LAST, 0, own_pid);
-    return program;
+    /* Both architectures put the low half first. */
+    uint32_t low = (uint32_t)(offsetof(struct seccomp_data, args) + test.argument * sizeof(__u64));
+    if (test.present) {
+        bpf_jump(&f->code, BPF_JEQ, 0, no, yes);
+        bpf_jump(&f->code, BPF_JEQ, 0, bpf_step(&f->code, BPF_LD | BPF_ABS, low + 4), yes);
+    } else if (test.value == test.mask && __builtin_popcount(test.mask) == 1) {
+        bpf_jump(&f->code, BPF_JSET, test.mask, yes, no);
+    } else {
+        bpf_jump(&f->code, BPF_JEQ, test.value == OWN_PID ? f->own_pid : test.value, yes, no);
+        if (~test.mask)
+            bpf_step(&f->code, BPF_ALU | BPF_AND, test.mask);
+    }
+    return bpf_step(&f->code, BPF_LD | BPF_ABS, low);
+}
+
+static label write_span(struct filter *f, const struct span *span)
+{
+    label next = bpf_return(&f->code, span->otherwise);
+    for (const struct call_pattern *pattern = span->end; pattern-- > span->patterns;) {
+        if (!claims(f->rules, pattern))
+            continue;
+        label holds = bpf_return(&f->code, result_for(f, pattern));
+        for (int i = TESTS_EACH; i--;)
+            if (pattern->tests[i])
+                holds = write_test(f, call_tests[pattern->tests[i]], holds, next);
+        next = holds;
+    }
+    return next;
+}
+
+static label write_search(struct filter *f, const struct span *spans, size_t count)
+{
+    if (count == 1)
+        return write_span(f, spans);
+    size_t half = count / 2;
+    label above = write_search(f, spans + half, count - half), below = write_search(f, spans, half);
+    return bpf_jump(&f->code, BPF_JGE, spans[half].first, above, below);
+}
+
+/* The last span takes every number from CALL_NUMBERS on, and with them the x32 ABI. */
+static struct sock_fprog write_filter(struct ctx *cx, struct filter f)
+{
+    VEC(struct span) spans = {0};
+    const struct call_pattern *end = call_patterns;
+    for (uint32_t number = 0; number <= CALL_NUMBERS; number++) {
+        const struct call_pattern *patterns = end;
+        while (number < CALL_NUMBERS && end->number == number)
+            end++;
+        struct span span = span_of(&f, number, patterns, end);
+        const struct span *last = spans.n ? &spans.at[spans.n - 1] : NULL;
+        if (!last || last->end > last->patterns || span.end > span.patterns ||
+            last->otherwise != span.otherwise)
+            PUSH(cx, spans, span);
+    }
+    f.code = bpf_begin(cx);
+    write_search(&f, spans.at, spans.n);
+    label native = bpf_step(&f.code, BPF_LD | BPF_ABS, offsetof(struct seccomp_data, nr));
+    bpf_jump(&f.code, BPF_JEQ, native_abi, native, bpf_return(&f.code, NO_SUCH_CALL));
+    bpf_step(&f.code, BPF_LD | BPF_ABS, offsetof(struct seccomp_data, arch));
+    return bpf_program(&f.code);
+}
+
+struct sock_fprog filter_for_command(struct ctx *cx, const struct call_rule rules[CALL_GROUPS],
+                                     bool watch, int own_pid)
+{
+    return write_filter(cx, (struct filter){.list = FOR_COMMAND, rules, watch, (uint32_t)own_pid});
+}
+
+struct sock_fprog filter_for_helper(struct ctx *cx, enum allowlist list)
+{
+    return write_filter(cx, (struct filter){.list = list});
 }
 
 static bool pattern_holds(const struct call_pattern *pattern, const struct seccomp_data *call)
 {
-    EACH_OF (test, pattern->tests) {
+    EACH_OF (index, pattern->tests) {
+        const struct call_test *test = &call_tests[*index];
         uint64_t argument = call->args[test->argument];
         if (test->present ? !argument : (argument & test->mask) != test->value)
             return false;
@@ -54,26 +144,18 @@ static bool pattern_holds(const struct call_pattern *pattern, const struct secco
 const struct call_pattern *filter_match(const struct call_rule rules[CALL_GROUPS],
                                         const struct seccomp_data *call)
 {
-    for (const struct call_pattern *pattern = call_patterns; pattern->number >= 0; pattern++)
-        if (pattern->number == call->nr && rules[pattern->group].action != CALL_PASS &&
-            pattern_holds(pattern, call))
-            return pattern;
+    for (const struct call_pattern *at = call_patterns; at->number < CALL_NUMBERS; at++)
+        if (at->number == call->nr && claims(rules, at) && pattern_holds(at, call))
+            return at;
     return NULL;
 }
 
-bool filter_install(struct ctx *cx, const struct sock_fprog *program, int *listener)
+bool filter_install(struct ctx *cx, struct sock_fprog program, int *listener)
 {
     /* Without SPEC_ALLOW, kernels before 5.16 slow the command down for no gain to anyone else. */
     unsigned long flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW | (listener ? LISTENER_FLAGS : 0);
-    long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
+    long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
     if (listener)
         *listener = (int)result;
     return result >= 0 || fail_errno(cx, "cannot install the seccomp filter");
-}
-
-bool filter_install_own(struct ctx *cx, int fragment)
-{
-    struct sock_fprog program = {fragments[fragment].length,
-                                 (struct sock_filter *)fragments[fragment].code};
-    return filter_install(cx, &program, NULL);
 }

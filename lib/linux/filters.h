@@ -1,5 +1,5 @@
-/* Seccomp filters. libseccomp compiles one fragment for each group of calls during the build; at
- * launch the fragments that the plan uses are laid end to end and their returns filled in. */
+/* Seccomp filters. The build turns the lists of tools/filters into the tables below, and a launch
+ * writes a program from those and its plan. */
 #pragma once
 
 #include "base/ctx.h"
@@ -9,24 +9,12 @@
 #include <linux/seccomp.h>
 #include <stdint.h>
 
-enum {
-    FRAGMENT_FIRST = CALL_GROUPS, /* settles every call that is in no group */
-    FRAGMENT_LAST,                /* the allowlist, for grouped calls that no group took */
-    FRAGMENT_WARDEN,              /* whole filters, for our own processes */
-    FRAGMENT_PROXY,
-    FRAGMENTS
-};
+enum { CALL_NUMBERS = 1024, TESTS_EACH = 3 };
 
-/* Placeholders in a fragment. */
-#define RETURN_NEXT (SECCOMP_RET_TRACE | 1)
-#define RETURN_MATCH (SECCOMP_RET_TRACE | 2)
-#define OWN_PID 0x7fffabcdU
-
-struct fragment {
-    const struct sock_filter *code;
-    unsigned short length;
-};
-extern const struct fragment fragments[FRAGMENTS];
+/* What is on no list, and what no group takes, fails with ENOSYS. */
+enum allowlist { FOR_COMMAND, FOR_WARDEN, FOR_PROXY, ALLOWLISTS };
+extern const uint8_t allowlists[ALLOWLISTS][CALL_NUMBERS / 8]; /* a bit for each call */
+extern const uint32_t native_abi;
 
 /* (argument & mask) == value, on the low 32 bits, as the kernel reads an int. With `present`, that
  * the argument is not NULL. An unused test is all zeros. */
@@ -35,24 +23,27 @@ struct call_test {
     bool present;
     uint32_t mask, value;
 };
+#define OWN_PID 0x7fffabcdU /* a value that stands for the command's pid */
 
-/* The same groups again as a table, so that the warden knows why it is asked. Ends with -1. */
+/* Sorted by number and then by group. The last has the number CALL_NUMBERS. */
 struct call_pattern {
-    short number;
+    uint16_t number;
+    uint16_t name; /* where it starts in call_names */
     uint8_t group;
-    char name[25];
-    struct call_test tests[3];
+    uint8_t tests[TESTS_EACH]; /* places in call_tests, where the first is the unused test */
 };
 extern const struct call_pattern call_patterns[];
+extern const struct call_test call_tests[];
+extern const char call_names[];
 
 /* With `watch`, denials go to the warden too, which reports them. */
-struct sock_fprog filter_link(struct ctx *cx, const struct call_rule rules[CALL_GROUPS], bool watch,
-                              int own_pid);
+struct sock_fprog filter_for_command(struct ctx *cx, const struct call_rule rules[CALL_GROUPS],
+                                     bool watch, int own_pid);
+struct sock_fprog filter_for_helper(struct ctx *cx, enum allowlist list);
 
 /* The pattern by which `rules` claims a call, or NULL. */
 const struct call_pattern *filter_match(const struct call_rule rules[CALL_GROUPS],
                                         const struct seccomp_data *call);
 
-/* Both need no_new_privs. `listener` is NULL where no warden answers. */
-bool filter_install(struct ctx *cx, const struct sock_fprog *program, int *listener);
-bool filter_install_own(struct ctx *cx, int fragment);
+/* Needs no_new_privs. `listener` is NULL where no warden answers. */
+bool filter_install(struct ctx *cx, struct sock_fprog program, int *listener);

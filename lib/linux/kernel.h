@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -49,6 +50,6 @@ static inline long long now_ms(void)
 
 static inline void fill_randomly(void *bytes, size_t length)
 {
-    if (getentropy(bytes, length) < 0)
+    if (TEMP_FAILURE_RETRY(getrandom(bytes, length, 0)) != (ssize_t)length)
         err(EXIT_REFUSED, "cannot get random numbers");
 }

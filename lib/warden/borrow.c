@@ -58,7 +58,7 @@ long on_socket(struct call *call)
 {
     struct warden *w = call->warden;
     int type = int_argument(call, 1);
-    if (!streq(call->pattern->name, "socket"))
+    if (!streq(call->name, "socket"))
         return -EOPNOTSUPP;
     if (++w->sockets_made % TIDY_EVERY == 0)
         let_go_of_closed(w);

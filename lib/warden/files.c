@@ -82,7 +82,7 @@ static long take_shape(struct call *call, const struct shape *shape)
 long read_request(struct call *call)
 {
     EACH_OF (shape, shapes)
-        if (streq(shape->name, call->pattern->name))
+        if (streq(shape->name, call->name))
             return take_shape(call, shape);
     return -ENOSYS;
 }

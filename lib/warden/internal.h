@@ -57,6 +57,7 @@ struct call {
     pid_t thread;
     struct seccomp_data data;
     const struct call_pattern *pattern;
+    const char *name;
     const char *status;            /* the caller's /proc status, once read */
     const struct request *request; /* of a call on files, once read */
     int gift;                      /* the result, if that is a descriptor */

@@ -50,12 +50,12 @@ long guard_chown(struct call *call, const struct request *r)
 
 static long read_times(struct call *call, uint64_t address, struct timespec times[2])
 {
-    if (streq(call->pattern->name, "utimensat"))
+    if (streq(call->name, "utimensat"))
         return read_bytes(call, address, times, 2 * sizeof *times);
     struct timeval coarse[2] = {{0}};
     struct utimbuf seconds = {0};
     long error;
-    if (streq(call->pattern->name, "utime")) {
+    if (streq(call->name, "utime")) {
         error = read_bytes(call, address, &seconds, sizeof seconds);
         coarse[0].tv_sec = seconds.actime;
         coarse[1].tv_sec = seconds.modtime;

@@ -76,6 +76,7 @@ static long handle(struct call *call)
     call->pattern = filter_match(call->plan->calls, &call->data);
     if (!call->pattern)
         return -ENOSYS;
+    call->name = call_names + call->pattern->name;
     const struct call_rule *rule = &call->plan->calls[call->pattern->group];
     const struct service *service = &services[call->pattern->group];
     if (rule->action == CALL_DENY)

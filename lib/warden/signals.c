@@ -49,7 +49,7 @@ static long signal_many(struct call *call, pid_t target, int signal)
 
 long on_signal(struct call *call)
 {
-    const char *name = call->pattern->name;
+    const char *name = call->name;
     bool others_too = call->plan->any_signal, is_owner = streq(name, "fcntl");
     pid_t target = int_argument(call, is_owner ? 2 : 0);
     if (target > 0 || !(is_owner || streq(name, "kill")))
@@ -67,7 +67,7 @@ long on_signal(struct call *call)
 
 long on_process_call(struct call *call)
 {
-    const char *name = call->pattern->name;
+    const char *name = call->name;
     bool second = streq(name, "setpriority") || streq(name, "ioprio_set");
     return judge_target(call, int_argument(call, second), call->plan->waived[CLASS_PROCESS_ACCESS]);
 }

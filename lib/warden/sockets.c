@@ -87,7 +87,7 @@ static long perform_bind(struct call *call, struct socket_call *s)
 long on_address(struct call *call)
 {
     struct socket_call *s = alloc(&call->cx, 1, sizeof *s);
-    bool connects = streq(call->pattern->name, "connect");
+    bool connects = streq(call->name, "connect");
     long error = borrow_socket(call, s);
     if (error)
         return !connects && (error == -EISCONN || error == -ECONNREFUSED) ? -EINVAL : error;

@@ -72,7 +72,7 @@ static bool confine_self(struct ctx *cx, struct warden *w)
     if (w->departures < 0 || w->server_files < 0 ||
         sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL) < 0)
         return fail_errno(cx, "cannot prepare");
-    return drop_privileges(cx, keep) && filter_install_own(cx, FRAGMENT_WARDEN);
+    return drop_privileges(cx, keep) && filter_install(cx, filter_for_helper(cx, FOR_WARDEN), NULL);
 }
 
 /* A listener that is left in the channel stays open, and the command would wait on it for ever. */

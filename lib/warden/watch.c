@@ -177,7 +177,7 @@ static void watch_address(struct call *call, long result)
     struct address to = {.length = (socklen_t)int_argument(call, 2)};
     if (to.length >= sizeof to.room || read_bytes(call, call->data.args[1], &to.room, to.length))
         return;
-    bool connects = streq(call->pattern->name, "connect");
+    bool connects = streq(call->name, "connect");
     bool cut_off = result == -ENETUNREACH || result == -ECONNREFUSED || result == -EACCES;
     const char *path = (const char *)&to.room + offsetof(struct sockaddr_un, sun_path);
     if (to.any.sa_family == AF_INET || to.any.sa_family == AF_INET6) {
@@ -195,7 +195,7 @@ static void watch_address(struct call *call, long result)
 
 void watch_call(struct call *call, long result)
 {
-    const char *name = call->pattern->name;
+    const char *name = call->name;
     enum call_group group = call->pattern->group;
     const struct call_rule *rule = &call->plan->calls[group];
     const char *outside = class_info[CLASS_PROCESS_ACCESS].name;

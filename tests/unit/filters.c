@@ -1,5 +1,6 @@
-/* Runs the linked filters in an interpreter, and compares them with the lists they came from. */
+/* Runs the filters in an interpreter, and compares them with the lists they came from. */
 #include "../../tools/filters/lists.h"
+#include "linux/bpf.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -18,8 +19,8 @@ static bool jumps(struct sock_filter step, uint32_t value)
     switch (step.code) {
     case BPF_JMP | BPF_JEQ:
         return value == step.k;
-    case BPF_JMP | BPF_JGT:
-        return value > step.k;
+    case BPF_JMP | BPF_JSET:
+        return value & step.k;
     case BPF_JMP | BPF_JGE:
         return value >= step.k;
     default:
@@ -81,7 +82,7 @@ static struct trial random_filter(struct ctx *cx, int seed)
         enum call_action action = any(&t) % 3 ? any(&t) % (CALL_PRETEND + 1) : CALL_PASS;
         t.rules[group] = (struct call_rule){action, 100 + group, NULL};
     }
-    t.program = filter_link(cx, t.rules, t.watch, (int)OWN_PID);
+    t.program = filter_for_command(cx, t.rules, t.watch, (int)OWN_PID);
     return t;
 }
 
@@ -89,31 +90,61 @@ static struct trial random_filter(struct ctx *cx, int seed)
 static struct seccomp_data random_call(struct trial *t)
 {
     size_t patterns = 1;
-    while (call_patterns[patterns].number >= 0)
+    while (call_patterns[patterns].number < CALL_NUMBERS)
         patterns++;
     const struct call_pattern *near = &call_patterns[any(t) % patterns];
     struct seccomp_data call = {.nr = any(t) % 4 ? near->number : (int)(any(t) % NUMBERS),
                                 .arch = seccomp_arch_native()};
     EACH_OF (argument, call.args)
         *argument = any(t) % 2 ? any(t) : 0;
-    EACH_OF (test, near->tests)
+    EACH_OF (index, near->tests) {
+        const struct call_test *test = &call_tests[*index];
         call.args[test->argument] = (call.args[test->argument] & ~test->mask) | test->value;
+    }
     if (any(t) % 2)
         call.args[any(t) % 4] ^= 1U << any(t) % 32;
     return call;
 }
 
-static uint32_t expected(const struct trial *t, const bool *listed, struct seccomp_data call)
+/* From the lists as they are written, so that the generated tables are checked too. */
+struct lists {
+    const bool *allowed;
+    VEC(const bool *) named; /* by each of source_patterns */
+};
+
+static struct lists read_lists(struct ctx *cx)
 {
-    const struct call_pattern *pattern = filter_match(t->rules, &call);
-    if (!pattern)
-        return listed[call.nr] ? SECCOMP_RET_ALLOW : NO_SUCH_CALL;
-    uint32_t error = SECCOMP_RET_ERRNO | (uint32_t)t->rules[pattern->group].error;
+    struct lists lists = {.allowed = numbers_of(cx, source_allowlists[FOR_COMMAND])};
+    for (const struct source_pattern *pattern = source_patterns; pattern->names; pattern++)
+        PUSH(cx, lists.named, numbers_of(cx, pattern->names));
+    return lists;
+}
+
+/* -1 where none takes the call. */
+static int deciding_group(const struct trial *t, const struct lists *lists,
+                          struct seccomp_data call)
+{
+    for (size_t i = 0; i < lists->named.n; i++) {
+        const struct source_pattern *pattern = &source_patterns[i];
+        bool holds = lists->named.at[i][call.nr] && t->rules[pattern->group].action != CALL_PASS;
+        EACH_OF (test, pattern->tests)
+            holds =
+                holds && (test->present ? call.args[test->argument] != 0
+                                        : (call.args[test->argument] & test->mask) == test->value);
+        if (holds)
+            return (int)pattern->group;
+    }
+    return -1;
+}
+
+static uint32_t result_of(const struct trial *t, int group)
+{
+    uint32_t error = SECCOMP_RET_ERRNO | (uint32_t)t->rules[group].error;
     const uint32_t results[] = {[CALL_ALLOW] = SECCOMP_RET_ALLOW,
                                 [CALL_ASK] = SECCOMP_RET_USER_NOTIF,
                                 [CALL_DENY] = t->watch ? SECCOMP_RET_USER_NOTIF : error,
                                 [CALL_PRETEND] = error};
-    return results[t->rules[pattern->group].action];
+    return results[t->rules[group].action];
 }
 
 static void check(const struct trial *t, struct seccomp_data call, uint32_t wanted)
@@ -128,16 +159,22 @@ static void check(const struct trial *t, struct seccomp_data call, uint32_t want
 Test(filters, the_program_agrees_with_the_patterns_and_the_allowlist)
 {
     CTX(cx);
-    const bool *listed = numbers_of(&cx, command_allowlist);
+    struct lists lists = read_lists(&cx);
     bool decided[CALL_GROUPS] = {0};
     for (int seed = 0; seed < FILTERS; seed++) {
         struct trial t = random_filter(&cx, seed);
         for (int i = 0; i < CALLS_EACH; i++) {
             struct seccomp_data call = random_call(&t);
-            check(&t, call, expected(&t, listed, call));
+            int group = deciding_group(&t, &lists, call);
+            check(&t, call,
+                  group >= 0               ? result_of(&t, group)
+                  : lists.allowed[call.nr] ? SECCOMP_RET_ALLOW
+                                           : NO_SUCH_CALL);
             const struct call_pattern *pattern = filter_match(t.rules, &call);
-            if (pattern)
-                decided[pattern->group] = true;
+            if ((pattern ? pattern->group : -1) != group)
+                cr_assert_fail("call %d: the warden finds another group than %d", call.nr, group);
+            if (group >= 0)
+                decided[group] = true;
         }
     }
     for (int group = 0; group < CALL_GROUPS; group++)
@@ -147,9 +184,11 @@ Test(filters, the_program_agrees_with_the_patterns_and_the_allowlist)
 /* A test that an argument is present is of a pointer, all of whose bits count. */
 static bool is_pointer(int number, unsigned index)
 {
-    for (const struct call_pattern *pattern = call_patterns; pattern->number >= 0; pattern++)
-        EACH_OF (test, pattern->tests)
-            if (pattern->number == number && test->present && test->argument == index)
+    for (const struct call_pattern *pattern = call_patterns; pattern->number < CALL_NUMBERS;
+         pattern++)
+        EACH_OF (at, pattern->tests)
+            if (pattern->number == number && call_tests[*at].present &&
+                call_tests[*at].argument == index)
                 return true;
     return false;
 }
@@ -175,7 +214,7 @@ Test(filters, a_pointer_with_only_upper_bits_is_present)
 {
     CTX(cx);
     struct trial t = {.rules[CALLS_RETAG] = {CALL_PRETEND, EPERM, NULL}};
-    t.program = filter_link(&cx, t.rules, false, 1);
+    t.program = filter_for_command(&cx, t.rules, false, 1);
     struct seccomp_data call = {SYS_prlimit64, seccomp_arch_native(), 0, {0, RLIMIT_LOCKS}};
     check(&t, call, SECCOMP_RET_ALLOW);
     call.args[2] = 1ULL << 32;
@@ -207,7 +246,7 @@ Test(filters, the_commands_pid_takes_the_placeholders_place)
     CTX(cx);
     struct trial t = {
         .rules = {[CALLS_SELF] = {CALL_ALLOW, 0, NULL}, [CALLS_SIGNAL] = {CALL_ASK, 0, NULL}}};
-    t.program = filter_link(&cx, t.rules, false, 4242);
+    t.program = filter_for_command(&cx, t.rules, false, 4242);
     struct seccomp_data call = {SYS_kill, seccomp_arch_native(), 0, {4242}};
     check(&t, call, SECCOMP_RET_ALLOW);
     call.args[0] = 4243;
@@ -221,24 +260,41 @@ Test(filters, every_group_at_once_fits_the_kernels_limit)
     CTX(cx);
     struct call_rule rules[CALL_GROUPS];
     EACH_OF (rule, rules)
-        *rule = (struct call_rule){CALL_ASK, 0, NULL};
-    cr_expect_leq(filter_link(&cx, rules, false, 1).len, BPF_MAXINSNS);
+        *rule = (struct call_rule){CALL_PRETEND, (int)(rule - rules), NULL};
+    cr_expect_leq(filter_for_command(&cx, rules, false, 1).len, BPF_MAXINSNS);
 }
 
 Test(filters, our_own_processes_get_their_allowlists_and_cannot_execute)
 {
     CTX(cx);
-    const struct {
-        int index;
-        const char *names;
-    } filters[] = {{FRAGMENT_WARDEN, warden_allowlist}, {FRAGMENT_PROXY, proxy_allowlist}};
-    EACH_OF (own, filters) {
-        const struct fragment *code = &fragments[own->index];
-        const struct trial t = {.program = {code->length, (struct sock_filter *)code->code}};
-        const bool *listed = numbers_of(&cx, own->names);
+    for (enum allowlist list = FOR_WARDEN; list <= FOR_PROXY; list++) {
+        const struct trial t = {.program = filter_for_helper(&cx, list)};
+        const bool *listed = numbers_of(&cx, source_allowlists[list]);
         cr_expect_not(listed[SYS_execve] || listed[SYS_execveat] || listed[SYS_kill]);
         for (int number = 0; number < NUMBERS; number++)
             check(&t, (struct seccomp_data){.nr = number, .arch = seccomp_arch_native()},
                   listed[number] ? SECCOMP_RET_ALLOW : NO_SUCH_CALL);
     }
+}
+
+Test(filters, each_pattern_has_the_name_of_its_call)
+{
+    for (const struct call_pattern *at = call_patterns; at->number < CALL_NUMBERS; at++)
+        cr_expect_eq(seccomp_syscall_resolve_name(call_names + at->name), at->number);
+}
+
+Test(filters, a_jump_reaches_both_its_targets_at_any_distance)
+{
+    for (int distance = 240; distance < 270; distance++)
+        for (uint32_t yes_is_nearer = 0; yes_is_nearer < 2; yes_is_nearer++) {
+            CTX(cx);
+            struct bpf code = bpf_begin(&cx);
+            label far = bpf_return(&code, 0), near = bpf_return(&code, 1);
+            for (int i = 0; i < distance; i++)
+                bpf_step(&code, BPF_RET, 2);
+            bpf_jump(&code, BPF_JEQ, 7, yes_is_nearer ? near : far, yes_is_nearer ? far : near);
+            bpf_step(&code, BPF_LD | BPF_ABS, offsetof(struct seccomp_data, nr));
+            cr_expect_eq(run(bpf_program(&code), (struct seccomp_data){.nr = 7}), yes_is_nearer);
+            cr_expect_eq(run(bpf_program(&code), (struct seccomp_data){.nr = 8}), !yes_is_nearer);
+        }
 }

@@ -3,7 +3,7 @@
  * that only administer the machine. */
 #include "lists.h"
 
-const char command_allowlist[] =
+static const char command[] =
     /* memory */
     "brk mmap munmap mremap mprotect madvise mincore msync mlock mlock2 munlock mlockall "
     "munlockall membarrier remap_file_pages pkey_alloc pkey_free pkey_mprotect get_mempolicy "
@@ -53,7 +53,7 @@ const char command_allowlist[] =
     "lseek openat newfstatat fstat poll ppoll epoll_create1 epoll_ctl epoll_wait epoll_pwait "     \
     "socket connect bind getsockname getsockopt setsockopt sendmsg recvmsg shutdown "
 
-const char warden_allowlist[] = ANY_HELPER
+static const char warden[] = ANY_HELPER
     "openat2 statx fstatfs readlink readlinkat getdents64 pread64 pwrite64 geteuid fchdir umask "
     "mkdir mkdirat mknodat symlinkat linkat renameat renameat2 unlinkat rmdir truncate ftruncate "
     "chmod fchmod fchmodat fchownat utimensat setxattr removexattr faccessat access memfd_create "
@@ -61,6 +61,9 @@ const char warden_allowlist[] = ANY_HELPER
     "pidfd_send_signal prlimit64 getpgid wait4 waitid getrusage signalfd4 timer_create "
     "timer_settime timer_delete open_tree move_mount umount2";
 
-const char proxy_allowlist[] = ANY_HELPER
+static const char proxy[] = ANY_HELPER
     "accept4 getpeername sendto recvfrom sendmmsg writev pipe2 splice eventfd2 uname pread64 "
     "access faccessat statx sysinfo time prlimit64 sched_yield";
+
+const char *const source_allowlists[] = {
+    [FOR_COMMAND] = command, [FOR_WARDEN] = warden, [FOR_PROXY] = proxy};

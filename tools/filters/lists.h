@@ -7,8 +7,8 @@
 struct source_pattern {
     enum call_group group;
     const char *names;
-    struct call_test tests[3];
+    struct call_test tests[TESTS_EACH]; /* those in use come first */
 };
 
 extern const struct source_pattern source_patterns[]; /* by group; ends with NULL names */
-extern const char command_allowlist[], warden_allowlist[], proxy_allowlist[];
+extern const char *const source_allowlists[ALLOWLISTS];

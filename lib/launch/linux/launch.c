@@ -69,9 +69,9 @@ static bool filter_calls(struct ctx *cx, struct launch *l)
 {
     const struct plan *plan = l->plan;
     struct sock_fprog program =
-        filter_link(cx, plan->calls, plan->facts->watch && plan->listener, getpid());
+        filter_for_command(cx, plan->calls, plan->facts->watch && plan->listener, getpid());
     OWNED int listener = -1;
-    return filter_install(cx, &program, plan->listener ? &listener : NULL) &&
+    return filter_install(cx, program, plan->listener ? &listener : NULL) &&
            (!plan->warden || warden_hand_over(cx, &l->run, listener));
 }
 

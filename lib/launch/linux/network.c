@@ -121,7 +121,8 @@ static void become_proxy(void *beginning)
     bool ready = become_helper(cx, run->title, "cage-proxy", own) &&
                  (chdir("/") == 0 || fail_errno(cx, "cannot leave the working directory")) &&
                  restrict_to_reading(cx, run->plan->facts->landlock_abi, readable) &&
-                 drop_privileges(cx, 0) && filter_install_own(cx, FRAGMENT_PROXY);
+                 drop_privileges(cx, 0) &&
+                 filter_install(cx, filter_for_helper(cx, FOR_PROXY), NULL);
     if (!ready)
         (void)snprintf(readiness.fault, sizeof readiness.fault, "%s", cx->error.message);
     if (fd_send(setup->warden, &readiness, sizeof readiness, -1) && ready)
