@@ -6,11 +6,12 @@
 
 enum answer { ANSWER_YES, ANSWER_NO, ANSWER_BAD_INPUT };
 
-/* main.c has counted the operands. An error that is left in `cx` is printed, unless the answer is
- * ANSWER_YES or ANSWER_NO. */
-typedef enum answer subcommand(struct ctx *cx, const struct options *options);
+/* main.c has counted the operands. With ANSWER_BAD_INPUT, it prints the error in `cx`. */
+typedef enum answer subcommand(struct ctx *cx, struct options *options);
 subcommand cagectl_probe, cagectl_presets, cagectl_check, cagectl_lower, cagectl_explain,
-    cagectl_diff, cagectl_suggest, cagectl_permit;
+    cagectl_diff, cagectl_suggest, cagectl_permit, cagectl_connect;
+
+#define bad_input(cx, code, ...) (set_error(cx, code, __VA_ARGS__), ANSWER_BAD_INPUT)
 
 /* output.c. Colour is used only on a terminal. */
 enum tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_BAD };
@@ -23,6 +24,9 @@ PRINTF(1) void remark(const char *fmt, ...);
 void say_json(struct ctx *cx, const cJSON *document);
 void json_add_strings(struct ctx *cx, cJSON *object, const char *key, const strings *list);
 const char *joined(struct ctx *cx, const strings *list, const char *between);
+
+/* A JSON string in ASCII that reads back as `text`, or NULL if that is not UTF-8. */
+const char *json_in_ascii(struct ctx *cx, const char *text);
 
 /* planning.c. The plan keeps the class rules that lie outside every grant. */
 bool plan_for_answers(struct ctx *cx, const struct options *options, struct prepared *p);

@@ -14,11 +14,8 @@ struct side {
 static void bind_free_slot(struct ctx *cx, struct bindings *bindings, const char *prefix,
                            const char *path)
 {
-    size_t length = path ? slot_length(path) : 0;
-    if (!length)
-        return;
-    const char *name = substring(cx, path + strlen("${"), length - strlen("${}"));
-    if (bindings->default_workspace && streq(name, "workspace"))
+    const char *name = path ? slot_name(cx, path) : NULL;
+    if (!name || (bindings->default_workspace && streq(name, "workspace")))
         return;
     EACH (slot, bindings->slots)
         if (streq(slot->name, name))
@@ -92,12 +89,10 @@ static void say_differences(const differences *list, bool loosens)
             d->subject);
 }
 
-enum answer cagectl_diff(struct ctx *cx, const struct options *options)
+enum answer cagectl_diff(struct ctx *cx, struct options *options)
 {
-    if (options->preset || options->policy_fd >= 0) {
-        set_error(cx, "usage", "diff takes two operands, each a file or preset:NAME");
-        return ANSWER_BAD_INPUT;
-    }
+    if (options->preset || options->policy_fd >= 0)
+        return bad_input(cx, "usage", "diff takes two operands, each a file or preset:NAME");
     struct side old = {0}, new = {0};
     if (!read_side(cx, options, options->operands.at[0], &old) ||
         !read_side(cx, options, options->operands.at[1], &new))

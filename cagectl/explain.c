@@ -3,7 +3,6 @@
 
 #include "base/path.h"
 #include "plan/amend.h"
-#include "plan/denial.h"
 
 #include <stdio.h>
 
@@ -99,12 +98,11 @@ static bool answer_query(const struct prepared *p, struct query query)
     return !e.decision.obstacle;
 }
 
-enum answer cagectl_explain(struct ctx *cx, const struct options *options)
+enum answer cagectl_explain(struct ctx *cx, struct options *options)
 {
-    if (options->operands.n % 2) {
-        set_error(cx, "usage", "each operation needs one target, as in: explain POLICY read FILE");
-        return ANSWER_BAD_INPUT;
-    }
+    if (options->operands.n % 2)
+        return bad_input(cx, "usage",
+                         "each operation needs one target, as in: explain POLICY read FILE");
     struct prepared p;
     if (!plan_for_answers(cx, options, &p))
         return ANSWER_BAD_INPUT;

@@ -1,7 +1,7 @@
 /* cagectl lower: the plan that a launcher would enforce. */
 #include "cagectl.h"
 
-#include "plan/denial.h"
+#include "plan/explain.h"
 #include "plan/macos.h"
 
 #include <stdio.h>
@@ -167,7 +167,7 @@ static enum answer lower_to_seatbelt(struct ctx *cx, const struct prepared *p)
     return p->plan.gaps ? ANSWER_NO : ANSWER_YES;
 }
 
-enum answer cagectl_lower(struct ctx *cx, const struct options *options)
+enum answer cagectl_lower(struct ctx *cx, struct options *options)
 {
     struct prepared p;
     bool planned = prepare_policy(cx, options, &p) && prepare_plan(cx, &p);

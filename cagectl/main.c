@@ -1,15 +1,6 @@
 #include "cagectl.h"
-#include "connect.h"
 
 #include <stdio.h>
-
-static enum answer run_connect(struct ctx *cx, const struct options *options)
-{
-    int status = cagectl_connect(cx, options->operands.at[0], options->operands.at[1]);
-    if (status == ANSWER_NO)
-        remark("%s", cx->error.message);
-    return (enum answer)status;
-}
 
 static const struct row {
     const char *name, *operands;
@@ -31,7 +22,7 @@ static const struct row {
      "add the grants that a run lacked"},
     {"permit", "ACTION", false, false, 0, SIZE_MAX, cagectl_permit,
      "request, approve, list, revoke or revoke-all"},
-    {"connect", "HOST PORT", false, false, 2, 2, run_connect, "tunnel through the run's proxy"},
+    {"connect", "HOST PORT", false, false, 2, 2, cagectl_connect, "tunnel through the run's proxy"},
 };
 
 static enum answer print_help(void)
@@ -46,20 +37,16 @@ static enum answer print_help(void)
     return ANSWER_YES;
 }
 
-static const struct row *find_subcommand(struct ctx *cx, struct options *options)
+static const struct row *find_subcommand(struct ctx *cx, const char *name)
 {
     strings names = {0};
     EACH_OF (row, table) {
+        if (name && streq(name, row->name))
+            return row;
         PUSH(cx, names, row->name);
-        if (!options->operands.n || !streq(options->operands.at[0], row->name))
-            continue;
-        options->operands.at++;
-        options->operands.room = --options->operands.n;
-        return row;
     }
     set_error(cx, "usage", "%s; use one of: %s",
-              options->operands.n ? format(cx, "unknown subcommand \"%s\"", options->operands.at[0])
-                                  : "no subcommand",
+              name ? format(cx, "unknown subcommand \"%s\"", name) : "no subcommand",
               joined(cx, &names, ", "));
     return NULL;
 }
@@ -74,19 +61,20 @@ static enum answer run(struct ctx *cx, char **arguments, struct options *options
         puts("cagectl " VERSION);
         return ANSWER_YES;
     }
-    for (char **word = options->command; word && *word; word++) /* those after "--" */
-        PUSH(cx, options->operands, *word);
-    const struct row *row = find_subcommand(cx, options);
+    if (!options->permit.chosen) { /* only permit has a command after "--" */
+        for (char **word = options->command; word && *word; word++)
+            PUSH(cx, options->operands, *word);
+        options->command = NULL;
+    }
+    const struct row *row = find_subcommand(cx, options_take_operand(options));
     if (!row || (row->takes_policy && !options_take_policy(cx, options)))
         return ANSWER_BAD_INPUT;
-    if (options->target && !row->takes_target) {
-        set_error(cx, "usage", "--target is for check, lower, explain and diff; leave it out");
-        return ANSWER_BAD_INPUT;
-    }
+    if (options->target && !row->takes_target)
+        return bad_input(cx, "usage",
+                         "--target is for check, lower, explain and diff; leave it out");
     if (options->operands.n >= row->least && options->operands.n <= row->most)
         return row->run(cx, options);
-    set_error(cx, "usage", "usage: cagectl %s [OPTION...] %s", row->name, row->operands);
-    return ANSWER_BAD_INPUT;
+    return bad_input(cx, "usage", "usage: cagectl %s [OPTION...] %s", row->name, row->operands);
 }
 
 static void print_error(struct ctx *cx, const struct options *options)

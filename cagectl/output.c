@@ -1,10 +1,12 @@
 #include "cagectl.h"
 
 #include <err.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <wchar.h>
 
 static const char *const colours[] = {[TONE_HEADING] = "1", [TONE_GOOD] = "32", [TONE_BAD] = "31"};
 
@@ -58,4 +60,30 @@ const char *joined(struct ctx *cx, const strings *list, const char *between)
     EACH (text, *list)
         end = stpcpy(stpcpy(end, text == list->at ? "" : between), *text);
     return all;
+}
+
+const char *json_in_ascii(struct ctx *cx, const char *text)
+{
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), ours = uselocale(utf8);
+    strings pieces = {0};
+    mbstate_t state = {0};
+    wchar_t letter;
+    size_t used;
+    while ((used = mbrtowc(&letter, text, strlen(text) + 1, &state)) && used != (size_t)-1 &&
+           used != (size_t)-2) {
+        unsigned unit = (unsigned)letter;
+        if (unit > 0x10ffff)
+            break;
+        if (unit > 0xffff) { /* a surrogate pair */
+            PUSH(cx, pieces, format(cx, "\\u%04x", 0xd7c0 + (unit >> 10)));
+            unit = 0xdc00 + (unit & 0x3ff);
+        }
+        bool plain = unit >= ' ' && unit <= '~' && unit != '"' && unit != '\\';
+        PUSH(cx, pieces, format(cx, plain ? "%c" : "\\u%04x", unit));
+        text += used;
+    }
+    uselocale(ours);
+    if (utf8)
+        freelocale(utf8);
+    return used ? NULL : format(cx, "\"%s\"", joined(cx, &pieces, ""));
 }

@@ -42,7 +42,7 @@ const struct permit *permit_named(struct ctx *cx, const struct store *store, con
     return NULL;
 }
 
-static const char *locate(struct ctx *cx, const struct options *options)
+static const char *store_path(struct ctx *cx, const struct options *options)
 {
     struct facts facts = {0};
     probe_user(cx, &facts);
@@ -97,9 +97,9 @@ static bool list_page(struct ctx *cx, const struct options *options, const struc
     return true;
 }
 
-static enum answer permit_list(struct ctx *cx, const struct options *options)
+static enum answer permit_list(struct ctx *cx, struct options *options)
 {
-    const char *path = locate(cx, options);
+    const char *path = store_path(cx, options);
     struct store store;
     return path && store_read(cx, path, &store) && list_page(cx, options, &store)
                ? ANSWER_YES
@@ -107,13 +107,13 @@ static enum answer permit_list(struct ctx *cx, const struct options *options)
 }
 
 /* With no operand, all of them. */
-static enum answer permit_revoke(struct ctx *cx, const struct options *options)
+static enum answer permit_revoke(struct ctx *cx, struct options *options)
 {
-    const char *path = locate(cx, options);
+    const char *path = store_path(cx, options);
     struct store store;
     if (!path || !store_read(cx, path, &store))
         return ANSWER_BAD_INPUT;
-    bool changes = store.permits.n;
+    bool changes = store.permits.n; /* locking would make a missing store's folder */
     OWNED int lock = changes ? store_begin(cx, path, &store) : -1;
     if (changes && lock < 0)
         return ANSWER_BAD_INPUT;
@@ -143,7 +143,7 @@ static enum answer permit_revoke(struct ctx *cx, const struct options *options)
 static const struct action {
     const char *name, *operands;
     size_t least, most;
-    bool command;
+    bool takes_command;
     subcommand *run;
 } actions[] = {
     {"request", " [POLICY] -- COMMAND [ARG...]", 0, 1, true, permit_request},
@@ -153,25 +153,19 @@ static const struct action {
     {"revoke-all", "", 0, 0, false, permit_revoke},
 };
 
-enum answer cagectl_permit(struct ctx *cx, const struct options *options)
+enum answer cagectl_permit(struct ctx *cx, struct options *options)
 {
-    struct options rest = *options;
-    for (char **word = rest.command; word && *word && rest.operands.n; word++)
-        rest.operands.n--; /* main.c has appended them */
+    const char *name = options_take_operand(options);
     EACH_OF (action, actions) {
-        if (!rest.operands.n || !streq(*rest.operands.at, action->name))
+        if (!name || !streq(name, action->name))
             continue;
-        rest.operands.at++;
-        rest.operands.room = --rest.operands.n;
-        if (rest.operands.n >= action->least && rest.operands.n <= action->most &&
-            action->command == (rest.command != NULL))
-            return action->run(cx, &rest);
-        set_error(cx, "usage", "usage: cagectl permit %s [OPTION...]%s", action->name,
-                  action->operands);
-        return ANSWER_BAD_INPUT;
+        if (options->operands.n < action->least || options->operands.n > action->most ||
+            action->takes_command != (options->command != NULL))
+            return bad_input(cx, "usage", "usage: cagectl permit %s [OPTION...]%s", name,
+                             action->operands);
+        return action->run(cx, options);
     }
-    set_error(cx, "usage",
-              "permit needs one of: request, approve, list, revoke, revoke-all; see "
-              "cagectl-permit(1)");
-    return ANSWER_BAD_INPUT;
+    return bad_input(cx, "usage",
+                     "permit needs one of: request, approve, list, revoke, revoke-all; see "
+                     "cagectl-permit(1)");
 }

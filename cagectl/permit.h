@@ -1,5 +1,4 @@
-/* The actions of cagectl permit. Their operands are those after the action's name and before "--".
- */
+/* What the files of cagectl permit share. */
 #pragma once
 
 #include "cagectl.h"
@@ -23,3 +22,14 @@ struct proposal {
 };
 
 bool propose(struct ctx *cx, struct options *options, struct proposal *p);
+
+/* Its steps, in order: each option changes `p->terms`, in a file of its name. */
+bool apply_ceiling(struct ctx *cx, struct proposal *p);
+bool apply_without(struct ctx *cx, struct proposal *p);
+bool apply_base(struct ctx *cx, struct proposal *p);
+
+/* permit_meanings.c: what a line of settings_of means, in words; whether it only takes away; and
+ * whether it lifts a restriction wholesale. */
+const char *setting_meaning(struct ctx *cx, const struct policy *bound, const char *line);
+bool setting_is_restriction(const char *line);
+bool setting_is_unrestricted(const char *line);

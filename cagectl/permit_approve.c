@@ -2,7 +2,6 @@
 #include "permit.h"
 
 #include "base/fd.h"
-#include "permit/settings.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -42,17 +41,6 @@ static void show_settings(struct ctx *cx, FILE *out, const struct policy *bound,
     }
 }
 
-static void show_lost_settings(struct ctx *cx, FILE *out, const struct proposal *p)
-{
-    strings now = {0};
-    EACH (line, p->approval.request.settings)
-        PUSH(cx, now, reversible(cx, *line));
-    const cJSON *item;
-    cJSON_ArrayForEach (item, p->base->settings)
-        if (cJSON_IsString(item) && !strings_have(&now, item->valuestring))
-            show(cx, out, item->valuestring, "NO LONGER APPLIES");
-}
-
 static void show_proposal(struct ctx *cx, FILE *out, const struct proposal *p)
 {
     const struct request *request = &p->approval.request;
@@ -85,15 +73,15 @@ static void show_proposal(struct ctx *cx, FILE *out, const struct proposal *p)
     show_capabilities(cx, out, p->base ? "Beyond its base, it may:" : "It may:", &shown);
     show_capabilities(cx, out, "Asked for, and withheld:", &withheld);
     show_settings(cx, out, &p->prepared.bound, &settings);
-    if (p->base)
-        show_lost_settings(cx, out, p);
+    strings lost = p->base ? settings_lost(cx, request, p->base) : (strings){0};
+    EACH (line, lost)
+        show(cx, out, *line, "NO LONGER APPLIES");
 }
 
-enum answer permit_request(struct ctx *cx, const struct options *options)
+enum answer permit_request(struct ctx *cx, struct options *options)
 {
-    struct options own_options = *options;
     struct proposal p;
-    if (!propose(cx, &own_options, &p))
+    if (!propose(cx, options, &p))
         return ANSWER_BAD_INPUT;
     if (!options->json) {
         show_proposal(cx, stdout, &p);
@@ -117,10 +105,9 @@ static enum answer ask(struct ctx *cx, const struct proposal *p)
 {
     OWNED int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
     FILE *terminal = fd < 0 ? NULL : fopen("/dev/tty", "we");
-    if (!terminal) {
-        set_error(cx, "no-terminal", "there is no terminal to ask on; in a script, add --yes");
-        return ANSWER_BAD_INPUT;
-    }
+    if (!terminal)
+        return bad_input(cx, "no-terminal",
+                         "there is no terminal to ask on; in a script, add --yes");
     tcflush(fd, TCIFLUSH); /* what was typed before the question is no answer to it */
     show_proposal(cx, terminal, p);
     fputs("Approve? [y/N] ", terminal);
@@ -144,12 +131,11 @@ static bool save(struct ctx *cx, const struct proposal *p)
     return store_write(cx, p->store, &store);
 }
 
-enum answer permit_approve(struct ctx *cx, const struct options *options)
+enum answer permit_approve(struct ctx *cx, struct options *options)
 {
-    struct options own_options = *options;
     struct proposal p;
     struct store store;
-    if (!propose(cx, &own_options, &p))
+    if (!propose(cx, options, &p))
         return ANSWER_BAD_INPUT;
     bool durable = p.terms.scope == SCOPE_PERSISTENT;
     if (durable && !store_read(cx, p.store, &store)) /* before anyone is asked in vain */

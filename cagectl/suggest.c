@@ -11,11 +11,8 @@
 #include <bsd/stdlib.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <locale.h>
-#include <unistd.h>
-#include <wchar.h>
 
-enum { MOST_BYTES = 16 << 20, MOST_DENIALS = 20000, MOST_SEARCHES = 500 };
+enum { MOST_BYTES = 16 << 20, MOST_LINES = 20000, MOST_SEARCHES = 500 };
 
 struct pending {
     struct denial denial;
@@ -72,9 +69,9 @@ static bool read_denials(struct ctx *cx, const struct facts *facts, const char *
     for (const char *line = text, *end; line < text + length; line = end + 1) {
         end = memchr(line, '\n', (size_t)(text + length - line));
         end = end ? end : text + length;
-        if (++number > MOST_DENIALS)
+        if (++number > MOST_LINES)
             return fail(cx, "bad-violations", "%s: longer than the limit of %d lines; split it",
-                        name, MOST_DENIALS);
+                        name, MOST_LINES);
         struct denial denial;
         if (line + strspn(line, " \t\r") == end)
             continue;
@@ -89,33 +86,6 @@ static bool read_denials(struct ctx *cx, const struct facts *facts, const char *
         remark("%s is incomplete, so the run may have met more denials", name);
     return all->n < 2 || mergesort(all->at, all->n, sizeof *all->at, pending_order) == 0 ||
            fail_errno(cx, "cannot sort the denials");
-}
-
-/* A JSON string in ASCII, or NULL if the text is not UTF-8. */
-static const char *json_in_ascii(struct ctx *cx, const char *text)
-{
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), ours = uselocale(utf8);
-    strings pieces = {0};
-    mbstate_t state = {0};
-    wchar_t letter;
-    size_t used;
-    while ((used = mbrtowc(&letter, text, strlen(text) + 1, &state)) && used != (size_t)-1 &&
-           used != (size_t)-2) {
-        unsigned unit = (unsigned)letter;
-        if (unit > 0x10ffff)
-            break;
-        if (unit > 0xffff) { /* a surrogate pair */
-            PUSH(cx, pieces, format(cx, "\\u%04x", 0xd7c0 + (unit >> 10)));
-            unit = 0xdc00 + (unit & 0x3ff);
-        }
-        bool plain = unit >= ' ' && unit <= '~' && unit != '"' && unit != '\\';
-        PUSH(cx, pieces, format(cx, plain ? "%c" : "\\u%04x", unit));
-        text += used;
-    }
-    uselocale(ours);
-    if (utf8)
-        freelocale(utf8);
-    return used ? NULL : format(cx, "\"%s\"", joined(cx, &pieces, ""));
 }
 
 static bool switch_on(struct ctx *cx, amendments *changes, enum amendment_kind kind, bool already)
@@ -191,7 +161,7 @@ static bool has_path(const struct amendment *change)
 /* Returns NULL, or why the denial stays. */
 static const char *answer_denial(struct work *w, const struct denial *denial)
 {
-    CTX(cx);
+    CTX(cx); /* a search makes many plans, so only what it finds goes to w->cx */
     amendments found = {0}, all = w->changes;
     if (!find_changes(&cx, w, denial, &found))
         return format(w->cx, "%s", cx.error.message);
@@ -207,12 +177,11 @@ static const char *answer_denial(struct work *w, const struct denial *denial)
     struct plan plan;
     if (!plan_amended(w->cx, w->bound, w->facts, &all, &plan))
         return w->cx->error.message;
-    EACH (gap, plan.shortfalls)
-        if (gap->support == SUPPORT_GAP)
-            return format(w->cx, "granting it would open the gap %s (%s)", gap->id, gap->reason);
+    if (plan.gaps)
+        return format(w->cx, "granting it would open the gap %s", first_gap(&cx, &plan));
     EACH (change, found) {
-        bool is_path = has_path(change);
-        const char *real = is_path ? plan_real_path(&cx, w->facts->view, change->text) : NULL;
+        const char *real =
+            has_path(change) ? plan_real_path(&cx, w->facts->view, change->text) : NULL;
         remark("%s%s", amendment_words(&cx, change),
                real && !streq(real, change->text) ? format(&cx, " (it leads to %s)", real) : "");
     }
@@ -235,13 +204,12 @@ static cJSON *authors_document(struct ctx *cx, const struct prepared *p)
 {
     if (p->text)
         return json_parse(cx, "bad-policy", "the policy", p->text, strlen(p->text));
-    cJSON *document = json_object(cx);
-    json_add(document, "version", cJSON_CreateNumber(1));
+    cJSON *document = policy_document(cx);
     json_add_text(cx, document, "extends", p->options->preset);
     return document;
 }
 
-enum answer cagectl_suggest(struct ctx *cx, const struct options *options)
+enum answer cagectl_suggest(struct ctx *cx, struct options *options)
 {
     struct prepared p;
     pendings denials = {0};
@@ -249,10 +217,9 @@ enum answer cagectl_suggest(struct ctx *cx, const struct options *options)
     if (!plan_for_answers(cx, options, &p) || !(document = authors_document(cx, &p)) ||
         !read_denials(cx, &p.facts, options->operands.at[0], &denials))
         return ANSWER_BAD_INPUT;
-    if (p.plan.gaps) {
-        set_error(cx, "gaps", "this host cannot enforce the policy; cagectl check lists the gaps");
-        return ANSWER_BAD_INPUT;
-    }
+    if (p.plan.gaps)
+        return bad_input(cx, "gaps",
+                         "this host cannot enforce the policy; cagectl check lists the gaps");
     struct work w = {cx, &p.facts, &p.bound, p.plan, {0}, 0};
     bool answered = true;
     EACH (pending, denials) {
@@ -262,10 +229,8 @@ enum answer cagectl_suggest(struct ctx *cx, const struct options *options)
         answered &= !why;
     }
     EACH (change, w.changes) {
-        bool is_path = has_path(change);
-        amendment_write(document, change,
-                        is_path ? cJSON_CreateRaw(json_in_ascii(cx, portable(&w, change->text)))
-                                : NULL);
+        const char *path = has_path(change) ? portable(&w, change->text) : NULL;
+        amendment_write(document, change, path ? cJSON_CreateRaw(json_in_ascii(cx, path)) : NULL);
     }
     say_json(cx, document);
     return answered ? ANSWER_YES : ANSWER_NO;

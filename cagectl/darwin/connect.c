@@ -1,8 +1,9 @@
-#include "../connect.h"
+#include "../cagectl.h"
 
-int cagectl_connect(struct ctx *cx, const char *host, const char *port)
+enum answer cagectl_connect(struct ctx *cx, struct options *options)
 {
-    set_error(cx, "no-proxy", "a run on macOS has no proxy; connect to %s port %s directly", host,
-              port);
-    return 1;
+    (void)cx;
+    remark("a run on macOS has no proxy; connect to %s port %s directly", options->operands.at[0],
+           options->operands.at[1]);
+    return ANSWER_NO;
 }

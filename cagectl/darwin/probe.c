@@ -1,7 +1,7 @@
 /* cagectl probe on macOS. */
 #include "../cagectl.h"
 
-enum answer cagectl_probe(struct ctx *cx, const struct options *options)
+enum answer cagectl_probe(struct ctx *cx, struct options *options)
 {
     struct facts facts = {0};
     probe_user(cx, &facts);

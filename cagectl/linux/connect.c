@@ -1,7 +1,8 @@
-#include "../connect.h"
+/* cagectl connect: a tunnel through the run's proxy on the standard streams, for ssh's
+ * ProxyCommand. */
+#include "../cagectl.h"
 
 #include "base/fd.h"
-#include "base/text.h"
 #include "proxy/dial.h"
 #include "proxy/stream.h"
 
@@ -85,11 +86,14 @@ static bool copy_streams(struct ctx *cx, int fd, const char *name)
     return !errno || fail_errno(cx, "the connection to %s broke", name);
 }
 
-int cagectl_connect(struct ctx *cx, const char *host, const char *port)
+enum answer cagectl_connect(struct ctx *cx, struct options *options)
 {
     struct host_entry target;
-    if (!read_target(cx, host, port, &target))
-        return 2;
+    if (!read_target(cx, options->operands.at[0], options->operands.at[1], &target))
+        return ANSWER_BAD_INPUT;
     OWNED int fd = -1;
-    return open_tunnel(cx, &target, &fd) && copy_streams(cx, fd, target.text) ? 0 : 1;
+    if (open_tunnel(cx, &target, &fd) && copy_streams(cx, fd, target.text))
+        return ANSWER_YES;
+    remark("%s", cx->error.message);
+    return ANSWER_NO;
 }

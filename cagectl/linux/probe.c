@@ -53,7 +53,7 @@ static const char *namespace_remedy(struct ctx *cx, const struct options *option
                : "allow unprivileged user namespaces, and mounts in them";
 }
 
-enum answer cagectl_probe(struct ctx *cx, const struct options *options)
+enum answer cagectl_probe(struct ctx *cx, struct options *options)
 {
     struct facts facts = {0};
     struct scout scout =

@@ -298,8 +298,7 @@ bool options_parse(struct ctx *cx, enum program program, char **arguments, struc
     *options = (struct options){.program = program, .policy_fd = -1, .status_fd = -1};
     options->approval.grant_fd = -1;
     options->ceiling.landlock_abi = INT_MAX;
-    options->layer = json_object(cx);
-    cJSON_AddNumberToObject(options->layer, "version", 1);
+    options->layer = policy_document(cx);
     char *cwd = getcwd(NULL, 0);
     options->cwd = cwd ? own(cx, cwd, free) : "/";
     if (!cwd)
@@ -332,19 +331,25 @@ bool options_parse(struct ctx *cx, enum program program, char **arguments, struc
            fail(cx, "usage", "--policy-fd and --status-fd need a descriptor each");
 }
 
+const char *options_take_operand(struct options *options)
+{
+    if (!options->operands.n)
+        return NULL;
+    options->operands.room = --options->operands.n;
+    return *options->operands.at++;
+}
+
 bool options_take_policy(struct ctx *cx, struct options *options)
 {
     if (options->preset && options->policy_fd >= 0)
         return fail(cx, "usage", "give exactly one of POLICY, --policy-fd and --preset");
     if (options->preset || options->policy_fd >= 0)
         return true;
-    if (!options->operands.n)
-        return fail(cx, "usage",
-                    "no policy: give a file, --policy-fd N or --preset NAME, such as "
-                    "--preset agent-workspace");
-    options->policy_file = *options->operands.at++;
-    options->operands.room = --options->operands.n;
-    return true;
+    options->policy_file = options_take_operand(options);
+    return options->policy_file ||
+           fail(cx, "usage",
+                "no policy: give a file, --policy-fd N or --preset NAME, such as "
+                "--preset agent-workspace");
 }
 
 static void print_rows(unsigned programs)

@@ -51,6 +51,9 @@ struct options {
 
 bool options_parse(struct ctx *cx, enum program program, char **arguments, struct options *options);
 
+/* Removes the first operand and returns it, or NULL. */
+const char *options_take_operand(struct options *options);
+
 /* Settles where the policy comes from: the first operand, unless an option says. */
 bool options_take_policy(struct ctx *cx, struct options *options);
 

@@ -49,6 +49,15 @@ struct path_rule capability_rule(struct capability c)
     return rule;
 }
 
+enum right capability_right(struct capability c)
+{
+    static const enum right rights[] = {[CAN_READ] = MAY_READ,
+                                        [CAN_WRITE] = MAY_WRITE,
+                                        [CAN_EXECUTE] = MAY_EXEC,
+                                        [CAN_USE_SOCKET] = MAY_CONNECT};
+    return rights[c.kind];
+}
+
 bool rule_implies(const struct policy *policy, enum rule_kind rule, enum capability_kind kind)
 {
     return (int)rule == (int)kind ||
@@ -123,22 +132,14 @@ static bool host_covers(const char *wide_text, const char *narrow_text)
 {
     CTX(cx);
     struct host_entry wide, narrow;
-    if (!host_entry_parse(&cx, wide_text, &wide) || !host_entry_parse(&cx, narrow_text, &narrow) ||
-        (wide.port && wide.port != narrow.port))
-        return false;
-    if (wide.kind == HOST_ADDRESS || narrow.kind == HOST_ADDRESS)
-        return wide.kind == narrow.kind && wide.prefix == narrow.prefix &&
-               !memcmp(wide.address, narrow.address, sizeof wide.address);
-    for (const char *dot = narrow.name; wide.kind == HOST_DOMAIN && (dot = strchr(dot, '.'));)
-        if (streq(++dot, wide.name))
-            return true;
-    return wide.kind == narrow.kind && streq(wide.name, narrow.name);
+    return host_entry_parse(&cx, wide_text, &wide) && host_entry_parse(&cx, narrow_text, &narrow) &&
+           wide.prefix == narrow.prefix && host_entry_covers(wide, narrow);
 }
 
 bool capability_covers(struct capability wide, struct capability narrow)
 {
     if (wide.kind != narrow.kind)
-        return wide.kind == CAN_REACH_ALL && narrow.kind > CAN_REACH_ALL && narrow.kind < CAN_FORK;
+        return wide.kind == CAN_REACH_ALL && is_ip_network(narrow);
     if (streq(wide.value, narrow.value))
         return true;
     if (wide.kind == CAN_REACH_HOST)
@@ -152,10 +153,15 @@ bool capability_covers(struct capability wide, struct capability narrow)
             !(path_within(path, "/dev") || path_within(path, "/proc")));
 }
 
+bool capabilities_have(const capabilities *sorted, struct capability c)
+{
+    return sorted->n && bsearch(&c, sorted->at, sorted->n, sizeof c, capability_order);
+}
+
 bool capabilities_cover(const capabilities *list, struct capability c)
 {
     /* Nearly always the list is sorted and has `c` itself. */
-    if (list->n && bsearch(&c, list->at, list->n, sizeof c, capability_order))
+    if (capabilities_have(list, c))
         return true;
     EACH (wide, *list)
         if (capability_covers(*wide, c))
@@ -166,12 +172,12 @@ bool capabilities_cover(const capabilities *list, struct capability c)
 capabilities capabilities_meet(struct ctx *cx, const capabilities *a, const capabilities *b)
 {
     capabilities both = {0};
-    const capabilities *const sides[] = {a, b};
-    for (size_t i = 0; i < COUNT(sides); i++)
-        EACH (c, *sides[i])
-            if (is_denial(*c) ||
-                (capabilities_cover(sides[!i], *c) && !(i && capabilities_cover(&both, *c))))
-                add(cx, &both, c->kind, c->value);
+    EACH (c, *a)
+        if (is_denial(*c) || capabilities_cover(b, *c))
+            PUSH(cx, both, *c);
+    EACH (c, *b)
+        if (is_denial(*c) || (capabilities_cover(a, *c) && !capabilities_cover(&both, *c)))
+            PUSH(cx, both, *c);
     capabilities_sort(&both);
     return both;
 }
@@ -182,7 +188,7 @@ capabilities capabilities_beyond(struct ctx *cx, const capabilities *list,
     capabilities rest = {0};
     EACH (c, *list)
         if (!capabilities_cover(known, *c))
-            add(cx, &rest, c->kind, c->value);
+            PUSH(cx, rest, *c);
     return rest;
 }
 

@@ -41,17 +41,25 @@ static inline bool is_denial(struct capability c)
     return c.kind == CANNOT_WRITE || c.kind == CANNOT_TOUCH;
 }
 
+static inline bool is_ip_network(struct capability c)
+{
+    return c.kind >= CAN_REACH_ALL && c.kind <= CAN_LISTEN;
+}
+
 /* Sorted, and with what is implied: whatever can be written can be read. */
 capabilities capabilities_of(struct ctx *cx, const struct policy *bound, const struct view *view);
 void capabilities_sort(capabilities *list); /* and drop repeats */
 
+/* For the kinds whose value is a path. A denial has no right. */
 struct capability capability_of_rule(struct ctx *cx, const struct path_rule *rule,
                                      const struct view *view);
 struct path_rule capability_rule(struct capability c);
+enum right capability_right(struct capability c);
 bool rule_implies(const struct policy *policy, enum rule_kind rule, enum capability_kind kind);
 
 bool capability_valid(struct ctx *cx, struct capability c);
 bool capability_covers(struct capability wide, struct capability narrow);
+bool capabilities_have(const capabilities *sorted, struct capability c); /* that very one */
 bool capabilities_cover(const capabilities *list, struct capability c);
 
 /* What both allow, with the denials of either. */

@@ -4,17 +4,34 @@
 
 enum { MOST_NAMED = 8 };
 
-strings settings_added(struct ctx *cx, const struct request *request, const struct permit *permit)
+static strings recorded_settings(struct ctx *cx, const struct permit *permit)
 {
-    strings known = {0}, added = {0};
+    strings lines = {0};
     const cJSON *item;
     cJSON_ArrayForEach (item, permit->settings)
         if (cJSON_IsString(item))
-            PUSH(cx, known, item->valuestring);
+            PUSH(cx, lines, item->valuestring);
+    return lines;
+}
+
+strings settings_added(struct ctx *cx, const struct request *request, const struct permit *permit)
+{
+    strings recorded = recorded_settings(cx, permit), added = {0};
     EACH (line, request->settings)
-        if (!strings_have(&known, reversible(cx, *line)))
+        if (!strings_have(&recorded, reversible(cx, *line)))
             PUSH(cx, added, *line);
     return added;
+}
+
+strings settings_lost(struct ctx *cx, const struct request *request, const struct permit *permit)
+{
+    strings recorded = recorded_settings(cx, permit), asked = {0}, lost = {0};
+    EACH (line, request->settings)
+        PUSH(cx, asked, reversible(cx, *line));
+    EACH (line, recorded)
+        if (!strings_have(&asked, *line))
+            PUSH(cx, lost, *line);
+    return lost;
 }
 
 static const char *listed(struct ctx *cx, const char *title, const strings *items)

@@ -8,11 +8,10 @@
  * top of that tree. So the plan of the whole request is asked first. */
 static bool check_part(struct ctx *cx, const struct plan *whole, struct capability c)
 {
-    static const enum right rights[] = {MAY_READ, MAY_WRITE, MAY_EXEC, MAY_CONNECT};
     const char *path = capability_rule(c).path;
     const struct view *view = whole->facts->view;
     return (streq(plan_real_path(cx, view, path), path) && view->look(path).type != NODE_DEVICE &&
-            plan_may(cx, whole, rights[c.kind], path).allowed &&
+            plan_may(cx, whole, capability_right(c), path).allowed &&
             (c.kind != CAN_WRITE || plan_may_change(cx, whole, CHANGE_PLACE_WAY, path).allowed)) ||
            fail(cx, "bad-grant",
                 "%s cannot be approved apart from its tree, as it is a link, a device or partly "
@@ -31,9 +30,10 @@ static capabilities keep_rules(struct ctx *cx, const struct policy *asked, const
             if (!rule_implies(asked, rule->kind, c.kind))
                 continue;
             if (is_denial(c) || capabilities_cover(approved, c)) {
+                struct path_rule part = *rule;
+                part.kind = (enum rule_kind)c.kind;
+                PUSH(cx, narrow->rules, part);
                 PUSH(cx, kept, c);
-                PUSH(cx, narrow->rules, *rule);
-                narrow->rules.at[narrow->rules.n - 1].kind = (enum rule_kind)c.kind;
             } else if (c.kind == CAN_EXECUTE && asked->exec == EXEC_ANY)
                 narrow->exec = EXEC_GRANTED;
         }
@@ -69,7 +69,7 @@ bool policy_narrow(struct ctx *cx, struct policy *bound, const struct facts *fac
     EACH (c, *approved) {
         if (c->kind == CAN_FORK) {
             narrow.fork = true;
-        } else if (c->kind > CANNOT_TOUCH) {
+        } else if (is_ip_network(*c)) {
             if (narrow.net.mode != NET_ALL && !add_network(cx, &narrow, *c))
                 return false;
         } else if (!capabilities_cover(&kept, *c)) {

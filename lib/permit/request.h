@@ -2,7 +2,7 @@
 #pragma once
 
 #include "permit/capabilities.h"
-#include "permit/digest.h"
+#include "permit/held_file.h"
 
 /* What a request and its record must agree on. */
 enum field {

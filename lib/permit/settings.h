@@ -6,14 +6,7 @@
 /* One line for each setting, as "KEY: VALUE". A variable's value is given only as a digest. */
 strings settings_of(struct ctx *cx, const struct policy *bound, const struct view *view);
 
-/* What a line of settings_of means, in words. */
-const char *setting_meaning(struct ctx *cx, const struct policy *bound, const char *line);
-
-/* Whether a line only takes away; whether it lifts a restriction wholesale. */
-bool setting_is_restriction(const char *line);
-bool setting_is_unrestricted(const char *line);
-
-/* The keys in which `bound` is looser than `ceiling`. */
+/* beyond.c: the keys in which `bound` is looser than `ceiling`. */
 strings settings_beyond(struct ctx *cx, const struct policy *bound, const struct policy *ceiling,
                         const struct view *view);
 

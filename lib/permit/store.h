@@ -52,5 +52,6 @@ static inline bool permit_expired(const struct permit *permit, long long now)
 bool store_decide(struct ctx *cx, const struct store *store, const struct request *request,
                   long long now, capabilities *approved);
 
-/* The settings of `request` that `permit` does not record. */
+/* The settings of `request` that `permit` does not record, and the reverse. */
 strings settings_added(struct ctx *cx, const struct request *request, const struct permit *permit);
+strings settings_lost(struct ctx *cx, const struct request *request, const struct permit *permit);

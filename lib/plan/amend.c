@@ -4,8 +4,6 @@
 #include "plan/internal.h"
 #include "proxy/allow.h"
 
-#include <stdlib.h>
-
 enum { MOST_STEPS = 12 };
 
 static const struct form {
@@ -109,10 +107,8 @@ bool plan_amended(struct ctx *cx, const struct policy *bound, const struct facts
                   const amendments *changes, struct plan *plan)
 {
     struct policy *changed = alloc(cx, 1, sizeof *changed);
-    cJSON *layer = json_object(cx);
-    json_add(layer, "version", cJSON_CreateNumber(1));
-    if (!policy_bind(cx, bound, &(struct bindings){0}, changed)) /* to copy it */
-        return false;
+    *changed = policy_copy(cx, bound);
+    cJSON *layer = policy_document(cx);
     EACH (change, *changes) {
         amendment_write(layer, change, NULL);
         if (change->kind == AMEND_REMOVAL)
@@ -130,6 +126,13 @@ static bool add_new(struct ctx *cx, amendments *changes, struct amendment change
             return false;
     PUSH(cx, *changes, change);
     return true;
+}
+
+/* A change that is there already has not removed the obstacle. */
+static bool try_change(struct ctx *cx, const struct decision *d, amendments *changes,
+                       struct amendment change)
+{
+    return add_new(cx, changes, change) || fail(cx, "no-change", "%s", d->reason);
 }
 
 bool amend_gaps(struct ctx *cx, const struct plan *plan, amendments *changes)
@@ -186,7 +189,7 @@ static bool grant_path(struct ctx *cx, const struct plan *plan, const struct dec
     struct amendment change = {kinds[query->right], .text = real};
     if (facts->features & HAS_NAMESPACES && streq(plan_real_path(cx, facts->view, asked), real))
         change.text = asked;
-    return add_new(cx, changes, change) || fail(cx, "no-change", "%s", d->reason);
+    return try_change(cx, d, changes, change);
 }
 
 static bool grant(struct ctx *cx, const struct plan *plan, const struct decision *d,
@@ -209,10 +212,10 @@ static bool grant(struct ctx *cx, const struct plan *plan, const struct decision
         change.kind = AMEND_TMP;
     else
         return grant_path(cx, plan, d, only_grants, changes);
-    return add_new(cx, changes, change) || fail(cx, "no-change", "%s", d->reason);
+    return try_change(cx, d, changes, change);
 }
 
-static const char *first_gap(struct ctx *cx, const struct plan *plan)
+const char *first_gap(struct ctx *cx, const struct plan *plan)
 {
     EACH (gap, plan->shortfalls)
         if (gap->support == SUPPORT_GAP)
@@ -231,7 +234,7 @@ static bool undo(struct ctx *cx, const struct decision *d, bool only_grants, ame
     else if (d->obstacle != OBSTACLE_EXEC_NEVER)
         return fail(cx, "no-change", "%s%s", d->reason, d->origin.layer ? " by the launcher" : "");
     if (!only_grants)
-        return add_new(cx, changes, change) || fail(cx, "no-change", "%s", d->reason);
+        return try_change(cx, d, changes, change);
     const char *option = amendment_option(cx, &change);
     return fail(cx, "no-change", "%s; if you mean to allow it, %s", d->reason,
                 option ? format(cx, "add %s", option) : amendment_words(cx, &change));

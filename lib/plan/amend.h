@@ -41,6 +41,8 @@ void amendment_write(cJSON *document, const struct amendment *a, cJSON *item);
 bool plan_amended(struct ctx *cx, const struct policy *bound, const struct facts *facts,
                   const amendments *changes, struct plan *plan);
 
+const char *first_gap(struct ctx *cx, const struct plan *plan); /* "ID (REASON)" */
+
 /* Adds an accept for each gap that has one, and says whether any was new. */
 bool amend_gaps(struct ctx *cx, const struct plan *plan, amendments *changes);
 

@@ -6,21 +6,6 @@
 #define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
 #include <bsd/vis.h>
 
-const char *right_name(enum right right)
-{
-    static const char *const names[] = {
-        [MAY_READ] = "read", [MAY_WRITE] = "write", [MAY_EXEC] = "exec", [MAY_CONNECT] = "connect"};
-    return names[right];
-}
-
-enum right right_named(const char *name)
-{
-    for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1)
-        if (streq(name, right_name(right)))
-            return right;
-    return 0;
-}
-
 static const char *text_at(const cJSON *record, const char *key)
 {
     return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(record, key));

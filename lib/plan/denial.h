@@ -15,7 +15,3 @@ struct denial {
 /* Errors are "bad-violations", and start with `where`. */
 bool denial_parse(struct ctx *cx, const char *where, const char *line, size_t length,
                   struct denial *denial);
-
-/* The right that "read", "write", "exec" or "connect" names, else 0; and the way back. */
-enum right right_named(const char *name);
-const char *right_name(enum right right);

@@ -1,7 +1,7 @@
 /* Paths are compared twice: by their text, which holds for any slots, and by asking both plans,
  * which sees this host's links and repositories. */
-#include "plan/denial.h"
 #include "plan/diff.h"
+#include "plan/explain.h"
 #include "plan/internal.h"
 
 struct comparison {

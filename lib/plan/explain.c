@@ -14,6 +14,22 @@ struct inquiry {
     enum node_type type;
 };
 
+const char *right_name(enum right right)
+{
+    static const char *const names[] = {
+        [MAY_READ] = "read", [MAY_WRITE] = "write", [MAY_EXEC] = "exec", [MAY_CONNECT] = "connect"};
+    return names[right];
+}
+
+enum right right_named(const char *name)
+{
+    for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1)
+        if (streq(name, right_name(right)))
+            return right;
+    return 0;
+}
+
+/* Always true, for the functions that return whether they have answered the question. */
 static bool decide(const struct inquiry *q, enum obstacle obstacle, const char *key,
                    const char *reason)
 {
@@ -91,16 +107,16 @@ static bool ask_own_process(const struct inquiry *q, const links *followed)
     return decide(q, OBSTACLE_NONE, "process", "the command reads its own entry in /proc");
 }
 
-static bool ask_links(const struct inquiry *q, const links *followed)
+static void ask_links(const struct inquiry *q, const links *followed)
 {
     EACH (link, *followed)
-        if (!path_within(link->path, "/proc") && !is_present(q->plan, link->path))
-            return decide(q, OBSTACLE_GRANT, "not-granted",
-                          format(q->cx,
-                                 "on tier t1 the run lacks the link %s, which no rule covers "
-                                 "or leads through",
-                                 link->path));
-    return false;
+        if (!q->d->obstacle && !path_within(link->path, "/proc") &&
+            !is_present(q->plan, link->path))
+            decide(q, OBSTACLE_GRANT, "not-granted",
+                   format(q->cx,
+                          "on tier t1 the run lacks the link %s, which no rule covers "
+                          "or leads through",
+                          link->path));
 }
 
 /* The run's own tmp, shared memory and terminals stand where the host has its own. */
@@ -176,6 +192,7 @@ static void ask_file(const struct inquiry *q)
     struct decision *d = q->d;
     enum right right = d->query.right;
     bool folder = q->type == NODE_FOLDER, inside = folder && right == MAY_WRITE && !d->query.entry;
+    /* To write a folder is to make a file in it, here one whose name no class knows. */
     const char *path = inside ? path_join(q->cx, d->real, "#") : d->real;
     struct verdict verdict = evaluate(q, path);
     bool lowered = right == MAY_CONNECT ? plan->unix_sockets && is_present(plan, path)
@@ -211,8 +228,7 @@ static void ask_path(struct inquiry *q)
     q->type = to.node.type;
     if (!ask_own_process(q, &to.links) && !ask_scratch(q))
         ask_file(q);
-    if (!q->d->obstacle)
-        ask_links(q, &to.links);
+    ask_links(q, &to.links);
 }
 
 static void ask_host(const struct inquiry *q)

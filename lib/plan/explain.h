@@ -12,6 +12,10 @@ struct query {
     bool entry; /* the write makes, removes or moves the name */
 };
 
+/* The right that "read", "write", "exec" or "connect" names, else 0; and the way back. */
+enum right right_named(const char *name);
+const char *right_name(enum right right);
+
 enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_GRANT, /* a rule that allows it would do */

@@ -17,7 +17,7 @@ struct binder {
 static const char *slot_value(struct binder *binder, const char *text, const char *where)
 {
     struct ctx *cx = binder->cx;
-    const char *name = substring(cx, text + strlen("${"), slot_length(text) - strlen("${}"));
+    const char *name = slot_name(cx, text);
     bool workspace = streq(name, "workspace");
     const char *value = workspace ? binder->bindings->default_workspace : NULL;
     EACH (slot, binder->bindings->slots)
@@ -111,6 +111,20 @@ static void *duplicate(struct ctx *cx, const void *items, size_t n, size_t size)
 #define UNSHARE(cx, vec)                                                                           \
     ((vec).at = duplicate(cx, (vec).at, (vec).n, sizeof *(vec).at), (vec).room = (vec).n)
 
+struct policy policy_copy(struct ctx *cx, const struct policy *policy)
+{
+    struct policy copy = *policy;
+    UNSHARE(cx, copy.rules);
+    UNSHARE(cx, copy.waivers);
+    UNSHARE(cx, copy.net.allow);
+    UNSHARE(cx, copy.net.host_ports);
+    UNSHARE(cx, copy.net.listen);
+    UNSHARE(cx, copy.env.pass);
+    UNSHARE(cx, copy.env.drop);
+    UNSHARE(cx, copy.env.set);
+    return copy;
+}
+
 bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindings *bindings,
                  struct policy *bound)
 {
@@ -118,16 +132,7 @@ bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindi
         return fail(cx, "bad-policy",
                     "%s: %s: no host is allowed through this proxy; add net.allow, or remove it",
                     policy->net.upstream_origin.layer, policy->net.upstream_origin.key);
-    *bound = *policy;
-    UNSHARE(cx, bound->rules);
-    UNSHARE(cx, bound->waivers);
-    UNSHARE(cx, bound->net.allow);
-    UNSHARE(cx, bound->net.host_ports);
-    UNSHARE(cx, bound->net.listen);
-    UNSHARE(cx, bound->env.pass);
-    UNSHARE(cx, bound->env.drop);
-    UNSHARE(cx, bound->env.set);
-
+    *bound = policy_copy(cx, policy);
     struct binder binder = {.cx = cx, .bindings = bindings, .bound = bound};
     EACH (rule, bound->rules)
         if (!bind_path(&binder, &rule->path, rule->match == MATCH_GLOB, rule->origin))
@@ -136,7 +141,7 @@ bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindi
         if (!bind_path(&binder, &waiver->path, false, waiver->origin))
             return false;
     EACH (variable, bound->env.set)
-        if (!bound->bound && !bind_variable(&binder, variable))
+        if (!bind_variable(&binder, variable))
             return false;
     bound->bound = true;
     return true;

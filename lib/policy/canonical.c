@@ -227,16 +227,25 @@ static cJSON *write_section(struct ctx *cx, const struct policy *policy, const s
     return add_keys(cx, policy, key->name, NULL);
 }
 
-cJSON *policy_canonical(struct ctx *cx, const struct policy *policy)
+cJSON *policy_document(struct ctx *cx)
 {
     cJSON *document = json_object(cx);
     json_add(document, "version", cJSON_CreateNumber(1));
-    return add_keys(cx, policy, "", document);
+    return document;
+}
+
+cJSON *policy_canonical(struct ctx *cx, const struct policy *policy)
+{
+    return add_keys(cx, policy, "", policy_document(cx));
+}
+
+const char *digest_text(struct ctx *cx, const char *text)
+{
+    char hash[SHA256_DIGEST_STRING_LENGTH];
+    return format(cx, "sha256:%s", SHA256Data((const uint8_t *)text, strlen(text), hash));
 }
 
 const char *policy_digest(struct ctx *cx, const struct policy *policy)
 {
-    const char *text = json_print(cx, policy_canonical(cx, policy), false);
-    char hash[SHA256_DIGEST_STRING_LENGTH];
-    return format(cx, "sha256:%s", SHA256Data((const uint8_t *)text, strlen(text), hash));
+    return digest_text(cx, json_print(cx, policy_canonical(cx, policy), false));
 }

@@ -145,6 +145,12 @@ static const char *spell_host(struct ctx *cx, const struct host_entry *entry)
     return format(cx, "%s/%u", address, entry->prefix - (v4 ? V6_BITS - V4_BITS : 0));
 }
 
+static void clear_bits_after(unsigned prefix, uint8_t address[16])
+{
+    for (unsigned bit = prefix; bit < V6_BITS; bit++)
+        address[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
+}
+
 static bool read_prefix(struct ctx *cx, const struct pieces *pieces, struct host_entry *entry)
 {
     long long bits, most = pieces->v6 ? V6_BITS : V4_BITS;
@@ -154,8 +160,7 @@ static bool read_prefix(struct ctx *cx, const struct pieces *pieces, struct host
         return refuse(cx, "the length after \"/\" must be a number from 0 to %lld", most);
     entry->prefix = (unsigned)(V6_BITS - most + bits);
     struct host_entry range = *entry;
-    for (unsigned bit = range.prefix; bit < V6_BITS; bit++)
-        range.address[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
+    clear_bits_after(range.prefix, range.address);
     return memcmp(range.address, entry->address, sizeof range.address) == 0 ||
            refuse(cx, "the range has host bits set; write \"%s\", or the address alone",
                   spell_host(cx, &range));
@@ -180,4 +185,20 @@ bool host_parse(struct ctx *cx, const char *text, struct host_entry *host)
     if (strpbrk(text, "*/"))
         return refuse(cx, "a destination is HOST or HOST:PORT, with no \"*\" or \"/\"");
     return host_entry_parse(cx, text, host);
+}
+
+bool host_entry_covers(struct host_entry wide, struct host_entry narrow)
+{
+    if (wide.port && wide.port != narrow.port)
+        return false;
+    if (wide.kind == HOST_ADDRESS || narrow.kind == HOST_ADDRESS) {
+        clear_bits_after(wide.prefix, narrow.address);
+        return wide.kind == narrow.kind && wide.prefix <= narrow.prefix &&
+               memcmp(wide.address, narrow.address, sizeof wide.address) == 0;
+    }
+    if (wide.kind == HOST_DOMAIN)
+        for (const char *dot = strchr(narrow.name, '.'); dot; dot = strchr(dot + 1, '.'))
+            if (streq(dot + 1, wide.name))
+                return true;
+    return wide.kind == narrow.kind && streq(wide.name, narrow.name);
 }

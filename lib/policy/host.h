@@ -22,3 +22,6 @@ bool host_entry_parse(struct ctx *cx, const char *text, struct host_entry *entry
 
 /* The same for one destination, HOST[:PORT]: it refuses "*.domain" and ranges. */
 bool host_parse(struct ctx *cx, const char *text, struct host_entry *host);
+
+/* Whether every destination that `narrow` names is among those of `wide`. */
+bool host_entry_covers(struct host_entry wide, struct host_entry narrow);

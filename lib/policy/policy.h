@@ -131,6 +131,9 @@ bool policy_add_json(struct ctx *cx, struct policy *policy, const char *layer,
                      const cJSON *document);
 bool policy_add_preset(struct ctx *cx, struct policy *policy, const char *name); /* NAME[@V] */
 
+/* A new document with only its "version". */
+cJSON *policy_document(struct ctx *cx);
+
 struct preset {
     const char *name;
     int version;
@@ -145,8 +148,11 @@ struct bindings {
     const char *default_workspace;
 };
 
-/* Copies `policy` with "~" and every slot replaced. Errors are "unbound-slot", or "bad-policy"
- * for what shows only once all layers are there. */
+/* A copy whose lists can be changed. */
+struct policy policy_copy(struct ctx *cx, const struct policy *policy);
+
+/* Copies an unbound `policy` with "~" and every slot replaced. Errors are "unbound-slot", or
+ * "bad-policy" for what shows only once all layers are there. */
 bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindings *bindings,
                  struct policy *bound);
 
@@ -155,5 +161,6 @@ bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindi
  * are raw bytes, which have not been through printable(). */
 cJSON *policy_canonical(struct ctx *cx, const struct policy *policy);
 
-/* "sha256:" and the hash of the canonical form. */
+/* "sha256:" and 64 hexadecimal digits: of any text, and of the canonical form. */
+const char *digest_text(struct ctx *cx, const char *text);
 const char *policy_digest(struct ctx *cx, const struct policy *policy);

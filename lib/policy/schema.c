@@ -95,3 +95,9 @@ size_t slot_length(const char *text)
         strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
     return length && name[length] == '}' ? length + strlen("${}") : 0;
 }
+
+const char *slot_name(struct ctx *cx, const char *text)
+{
+    size_t length = slot_length(text);
+    return length ? substring(cx, text + strlen("${"), length - strlen("${}")) : NULL;
+}

@@ -1,5 +1,5 @@
-/* Inside lib/policy: the table of keys that both reading and the canonical form follow, and the
- * syntax of slots. */
+/* The table of keys that reading, comparing and the canonical form follow, and the syntax of slots.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -36,3 +36,4 @@ extern const char *const match_names[MATCH_GLOB + 1];
 
 /* The length of the "${name}" that `text` starts with, or 0. */
 size_t slot_length(const char *text);
+const char *slot_name(struct ctx *cx, const char *text); /* that name, or NULL */

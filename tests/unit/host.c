@@ -155,3 +155,29 @@ Test(host, whatever_is_accepted_has_a_plain_spelling_that_means_the_same)
     }
     cr_assert_gt(accepted, 1000);
 }
+
+static bool covers(struct ctx *cx, const char *wide, const char *narrow)
+{
+    struct host_entry a, b;
+    cr_assert(host_entry_parse(cx, wide, &a) && host_entry_parse(cx, narrow, &b));
+    return host_entry_covers(a, b);
+}
+
+Test(host, an_entry_covers_only_what_lies_within_it)
+{
+    static const char *const wide_and_narrow[][2] = {
+        {"a.test", "a.test:443"},     {"*.a.test", "x.y.a.test"},       {"*.a.test", "*.x.a.test"},
+        {"10.0.0.0/8", "10.0.0.0/9"}, {"10.0.0.0/9:1", "10.127.0.1:1"},
+    };
+    static const char *const apart[][2] = {
+        {"a.test:80", "a.test:443"},  {"*.a.test", "a.test"}, {"*.a.test", "xa.test"},
+        {"10.0.0.0/9", "10.128.0.1"}, {"[::]/0", "a.test"},
+    };
+    CTX(cx);
+    EACH_OF (row, wide_and_narrow)
+        cr_expect(covers(&cx, (*row)[0], (*row)[1]) && !covers(&cx, (*row)[1], (*row)[0]), "%s",
+                  (*row)[1]);
+    EACH_OF (row, apart)
+        cr_expect(!covers(&cx, (*row)[0], (*row)[1]) && !covers(&cx, (*row)[1], (*row)[0]), "%s",
+                  (*row)[1]);
+}

@@ -1,4 +1,4 @@
-#include "permit/digest.h"
+#include "permit/held_file.h"
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -16,12 +16,6 @@ enum {
     SETTLED_SECONDS = 2,  /* the coarsest step in any file system's times */
     CACHE_BYTES = 1 << 15 /* of lines "STAMP DIGEST", the newest first */
 };
-
-const char *digest_text(struct ctx *cx, const char *text)
-{
-    char hash[SHA256_DIGEST_STRING_LENGTH];
-    return format(cx, "sha256:%s", SHA256Data((const uint8_t *)text, strlen(text), hash));
-}
 
 static const char *digest_descriptor(struct ctx *cx, int fd)
 {

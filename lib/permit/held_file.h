@@ -1,10 +1,7 @@
-/* Digests, as "sha256:" and 64 hexadecimal digits, and files that are held from being hashed to
- * being run. */
+/* Files that are held open from being hashed to being run. */
 #pragma once
 
 #include "base/ctx.h"
-
-const char *digest_text(struct ctx *cx, const char *text);
 
 struct held_file {
     int fd; /* the ctx closes it */

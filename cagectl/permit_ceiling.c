@@ -1,0 +1,53 @@
+/* --ceiling: approve no more than another policy allows. */
+#include "permit.h"
+
+#include "permit/settings.h"
+
+/* A rule can reach what the tree above it does not: a name that is guarded at the top of that
+ * tree, or another's terminal under /dev. */
+static bool is_kept_from(struct ctx *cx, const struct plan *ceiling, struct capability c)
+{
+    const char *path = capability_rule(c).path;
+    return !plan_may(cx, ceiling, capability_right(c), path).allowed ||
+           (c.kind == CAN_WRITE &&
+            plan_may_change(cx, ceiling, CHANGE_PLACE_FILE, path).class == CLASS_TRUST_HANDOFF);
+}
+
+static bool cut_to_ceiling(struct ctx *cx, struct prepared *ceiling, capabilities *approved)
+{
+    capabilities most = capabilities_of(cx, &ceiling->bound, &host_view);
+    capabilities both = capabilities_meet(cx, approved, &most), left = {0};
+    EACH (rule, ceiling->bound.rules)
+        rule->optional = true; /* one ceiling serves many projects */
+    struct plan plan = {0};
+    EACH (c, both) {
+        bool is_part = c->kind <= CAN_USE_SOCKET && !capabilities_have(&most, *c);
+        if (is_part && !plan.policy && !plan_gather(cx, &ceiling->bound, &ceiling->facts, &plan))
+            return false;
+        if (!is_part || !is_kept_from(cx, &plan, *c))
+            PUSH(cx, left, *c);
+    }
+    *approved = left;
+    return true;
+}
+
+bool apply_ceiling(struct ctx *cx, struct proposal *p)
+{
+    const struct options *options = p->prepared.options;
+    struct options words = *options;
+    words.policy_file = options->permit.ceiling;
+    words.preset = NULL;
+    words.layer = policy_document(cx);
+    struct prepared ceiling;
+    if (!prepare_policy(cx, &words, &ceiling))
+        return false;
+    strings beyond = settings_beyond(cx, &p->prepared.bound, &ceiling.bound, &host_view);
+    EACH (fd, options->keep)
+        PUSH(cx, beyond, format(cx, "--keep-fd %d", *fd));
+    if (beyond.n)
+        return fail(cx, "beyond-ceiling",
+                    "the request goes beyond %s in what cannot be approved in part: %s; change the "
+                    "launch, or the ceiling",
+                    words.policy_file, joined(cx, &beyond, ", "));
+    return cut_to_ceiling(cx, &ceiling, &p->terms.approved);
+}
