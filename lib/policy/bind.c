@@ -51,12 +51,20 @@ static const char *glob_quote(struct ctx *cx, const char *path)
     return quoted;
 }
 
+/* Of presets that extend each other, the user knows only the one that was chosen. */
+static const char *place_of(struct ctx *cx, const struct policy *policy, struct origin origin)
+{
+    if (policy->preset && after(origin.layer, "preset "))
+        return format(cx, "preset %s@%d", policy->preset, policy->preset_version);
+    return format(cx, "%s: %s", origin.layer, origin.key);
+}
+
 static bool bind_path(struct binder *binder, const char **path, bool glob, struct origin origin)
 {
     if (!*path || **path == '/')
         return true;
     struct ctx *cx = binder->cx;
-    const char *where = format(cx, "%s: %s", origin.layer, origin.key);
+    const char *where = place_of(cx, binder->bound, origin);
     if (**path == '~' && !binder->bindings->home)
         return fail(cx, "unbound-slot",
                     "%s: there is no home for \"~\"; set HOME, or write an absolute path", where);
