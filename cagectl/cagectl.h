@@ -28,7 +28,8 @@ const char *joined(struct ctx *cx, const strings *list, const char *between);
 /* A JSON string in ASCII that reads back as `text`, or NULL if that is not UTF-8. */
 const char *json_in_ascii(struct ctx *cx, const char *text);
 
-/* planning.c. The plan keeps the class rules that lie outside every grant. */
+/* planning.c. The second plan also keeps the class rules that lie outside every grant. */
+bool plan_as_launched(struct ctx *cx, const struct options *options, struct prepared *p);
 bool plan_for_answers(struct ctx *cx, const struct options *options, struct prepared *p);
 const char *host_words(struct ctx *cx, const struct facts *facts);
 void say_shortfalls(const struct plan *plan);

@@ -170,9 +170,7 @@ static enum answer lower_to_seatbelt(struct ctx *cx, const struct prepared *p)
 enum answer cagectl_lower(struct ctx *cx, struct options *options)
 {
     struct prepared p;
-    bool planned = prepare_policy(cx, options, &p) && prepare_plan(cx, &p);
-    scout_dismiss(&p.scout);
-    if (!planned)
+    if (!plan_as_launched(cx, options, &p))
         return ANSWER_BAD_INPUT;
     if (p.facts.macos)
         return lower_to_seatbelt(cx, &p);

@@ -2,17 +2,30 @@
 
 #include "launch/approval.h"
 
-bool plan_for_answers(struct ctx *cx, const struct options *options, struct prepared *p)
+static bool make_plan(struct ctx *cx, const struct options *options, bool explains,
+                      struct prepared *p)
 {
     bool planned = prepare_policy(cx, options, p);
-    p->facts.explains = true;
+    p->facts.explains = explains;
     if (planned)
         approval_protect_store(cx, p);
     planned = planned && prepare_plan(cx, p);
     scout_dismiss(&p->scout);
-    if (planned && !p->plan.t1) /* a change may add a network */
-        probe_signed_tcp(&p->facts);
     return planned;
+}
+
+bool plan_as_launched(struct ctx *cx, const struct options *options, struct prepared *p)
+{
+    return make_plan(cx, options, false, p);
+}
+
+bool plan_for_answers(struct ctx *cx, const struct options *options, struct prepared *p)
+{
+    if (!make_plan(cx, options, true, p))
+        return false;
+    if (!p->plan.t1) /* a change may add a network */
+        probe_signed_tcp(&p->facts);
+    return true;
 }
 
 const char *host_words(struct ctx *cx, const struct facts *facts)

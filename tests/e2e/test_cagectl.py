@@ -94,6 +94,19 @@ def test_lower_shows_grants_and_on_t1_mounts(box):
     assert all(call["group"] for call in plan["calls"])
 
 
+def test_lower_shows_that_a_launch_protects_the_permission_store(plain_box):
+    state = plain_box.home / ".local/state"
+    state.mkdir(parents=True)
+    rules = answer(plain_box, "lower", *MINIMAL, "--write", state)["plan"]["rules"]
+    assert ("deny", f"{state}/cage-exec") in [(r["effect"], r["path"]) for r in rules]
+
+
+def test_an_unbound_workspace_names_the_preset_that_was_chosen(plain_box):
+    box, words = plain_box, ["--preset", "shell", "--", "true"]
+    message = box.launch(*words, cwd=box.home).refusal("unbound-slot")["message"]
+    assert message.startswith("preset shell@1: ${workspace}")
+
+
 @pytest.mark.parametrize("json_option", [[], ["--json"]], ids=["words", "json"])
 def test_no_answer_holds_a_password_or_a_set_value(plain_box, json_option):
     net = {"allow": ["example.com"], "upstream": f"http://me:{SECRET}@proxy.example"}
