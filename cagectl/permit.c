@@ -143,14 +143,14 @@ static enum answer permit_revoke(struct ctx *cx, struct options *options)
 static const struct action {
     const char *name, *operands;
     size_t least, most;
-    bool takes_command;
+    enum permit_action kind;
     subcommand *run;
 } actions[] = {
-    {"request", " [POLICY] -- COMMAND [ARG...]", 0, 1, true, permit_request},
-    {"approve", " [POLICY] -- COMMAND [ARG...]", 0, 1, true, permit_approve},
-    {"list", "", 0, 0, false, permit_list},
-    {"revoke", " ID", 1, 1, false, permit_revoke},
-    {"revoke-all", "", 0, 0, false, permit_revoke},
+    {"request", " [POLICY] -- COMMAND [ARG...]", 0, 1, PERMIT_PROPOSE, permit_request},
+    {"approve", " [POLICY] -- COMMAND [ARG...]", 0, 1, PERMIT_PROPOSE, permit_approve},
+    {"list", "", 0, 0, PERMIT_LIST, permit_list},
+    {"revoke", " ID", 1, 1, PERMIT_REVOKE, permit_revoke},
+    {"revoke-all", "", 0, 0, PERMIT_REVOKE, permit_revoke},
 };
 
 enum answer cagectl_permit(struct ctx *cx, struct options *options)
@@ -160,9 +160,12 @@ enum answer cagectl_permit(struct ctx *cx, struct options *options)
         if (!name || !streq(name, action->name))
             continue;
         if (options->operands.n < action->least || options->operands.n > action->most ||
-            action->takes_command != (options->command != NULL))
+            (action->kind == PERMIT_PROPOSE) != (options->command != NULL))
             return bad_input(cx, "usage", "usage: cagectl permit %s [OPTION...]%s", name,
                              action->operands);
+        const char *stray = options_stray(options, action->kind);
+        if (stray)
+            return bad_input(cx, "usage", "--%s is not for permit %s; leave it out", stray, name);
         return action->run(cx, options);
     }
     return bad_input(cx, "usage",

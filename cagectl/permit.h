@@ -18,6 +18,7 @@ struct proposal {
     struct approval approval;
     const char *store;
     struct permit terms;
+    capabilities ceiling;      /* none without one */
     const struct permit *base; /* of an escalation, or NULL */
 };
 

@@ -13,21 +13,21 @@ static bool is_kept_from(struct ctx *cx, const struct plan *ceiling, struct capa
             plan_may_change(cx, ceiling, CHANGE_PLACE_FILE, path).class == CLASS_TRUST_HANDOFF);
 }
 
-static bool cut_to_ceiling(struct ctx *cx, struct prepared *ceiling, capabilities *approved)
+static bool cut_to_ceiling(struct ctx *cx, struct prepared *ceiling, struct proposal *p)
 {
-    capabilities most = capabilities_of(cx, &ceiling->bound, &host_view);
-    capabilities both = capabilities_meet(cx, approved, &most), left = {0};
+    p->ceiling = capabilities_of(cx, &ceiling->bound, &host_view);
+    capabilities both = capabilities_meet(cx, &p->terms.approved, &p->ceiling), left = {0};
     EACH (rule, ceiling->bound.rules)
         rule->optional = true; /* one ceiling serves many projects */
     struct plan plan = {0};
     EACH (c, both) {
-        bool is_part = c->kind <= CAN_USE_SOCKET && !capabilities_have(&most, *c);
+        bool is_part = c->kind <= CAN_USE_SOCKET && !capabilities_have(&p->ceiling, *c);
         if (is_part && !plan.policy && !plan_gather(cx, &ceiling->bound, &ceiling->facts, &plan))
             return false;
         if (!is_part || !is_kept_from(cx, &plan, *c))
             PUSH(cx, left, *c);
     }
-    *approved = left;
+    p->terms.approved = left;
     return true;
 }
 
@@ -49,5 +49,5 @@ bool apply_ceiling(struct ctx *cx, struct proposal *p)
                     "the request goes beyond %s in what cannot be approved in part: %s; change the "
                     "launch, or the ceiling",
                     words.policy_file, joined(cx, &beyond, ", "));
-    return cut_to_ceiling(cx, &ceiling, &p->terms.approved);
+    return cut_to_ceiling(cx, &ceiling, p);
 }

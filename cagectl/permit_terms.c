@@ -34,6 +34,27 @@ static bool read_lifetime(struct ctx *cx, const struct options *options, struct 
                 text);
 }
 
+static bool is_denied_writing(const capabilities *list, const char *path)
+{
+    return capabilities_cover(list, (struct capability){CANNOT_WRITE, path}) ||
+           capabilities_cover(list, (struct capability){CANNOT_TOUCH, path});
+}
+
+/* A writable folder inside another gives nothing more, but names are guarded at its top too. */
+static bool check_inner_trees(struct ctx *cx, const capabilities *approved,
+                              const capabilities *other, const char *code, const char *whose)
+{
+    EACH (c, *other)
+        if (c->kind == CAN_WRITE && *c->value == '/' && capabilities_cover(approved, *c) &&
+            !capabilities_have(approved, *c) && !is_denied_writing(approved, c->value) &&
+            host_view.look(c->value).type == NODE_FOLDER)
+            return fail(cx, code,
+                        "the %s guards names such as .envrc at the top of %s, and this request "
+                        "does not; add --write %s to the launch",
+                        whose, c->value, shell_word(cx, c->value));
+    return true;
+}
+
 bool propose(struct ctx *cx, struct options *options, struct proposal *p)
 {
     *p = (struct proposal){0};
@@ -53,6 +74,10 @@ bool propose(struct ctx *cx, struct options *options, struct proposal *p)
         (options->permit.base && !apply_base(cx, p)))
         return false;
     capabilities_sort(&p->terms.approved);
+    if (!check_inner_trees(cx, &p->terms.approved, &p->ceiling, "beyond-ceiling", "ceiling") ||
+        (p->base &&
+         !check_inner_trees(cx, &p->terms.approved, &p->base->approved, "bad-escalation", "base")))
+        return false;
     /* What a launch would refuse is not approved. */
     struct policy narrow = p->prepared.bound;
     return policy_narrow(cx, &narrow, &p->prepared.facts, &p->terms.approved);

@@ -32,8 +32,13 @@ static bool read_capability(struct ctx *cx, const struct prepared *p, const char
                     text, joined(cx, &names, ", "));
     if (*c->value && capability_info[c->kind].value == VALUE_PATH) {
         const char *path = after(c->value, "literal:") ? capability_rule(*c).path : c->value;
-        if (after(path, "~/") && p->facts.home)
-            path = path_join(cx, p->facts.home, path + 2);
+        if (p->facts.home && (streq(path, "~") || after(path, "~/")))
+            path = format(cx, "%s%s", p->facts.home, path + 1);
+        if (*path == '~' || after(path, "${"))
+            return fail(cx, "usage",
+                        "--without %s: that is not expanded here; write the path as cagectl permit "
+                        "request shows it",
+                        text);
         c->value = plan_real_path(cx, &host_view, path_join(cx, p->options->cwd, path));
     }
     return !*c->value || capability_valid(cx, *c) ||

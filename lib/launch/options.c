@@ -12,8 +12,8 @@
 enum {
     LAUNCHERS = CAGE_EXEC | CAGE_EXEC_SESSION | CAGE_RUN,
     EVERYONE = LAUNCHERS | CAGECTL,
-    PERMIT = CAGECTL << 1, /* cagectl permit alone */
-    ASKS = CAGECTL << 2,   /* a mark: the option is part of a permission request */
+    PERMIT = PERMIT_PROPOSE | PERMIT_LIST | PERMIT_REVOKE,
+    ASKS = PERMIT_REVOKE << 1, /* a mark: the option is part of a permission request */
 };
 
 struct given {
@@ -221,7 +221,8 @@ static const struct option_row {
     {"waive", "CLASS[=PATH]", EVERYONE | ASKS, take_waiver, 0, "lift a hard-deny class"},
     {"accept", "NAME", EVERYONE | ASKS, take_accept, 0, "accept less where this host needs it"},
     {"chdir", "DIR", EVERYONE | ASKS, take_text, AT(chdir), "start the command in DIR"},
-    {"keep-fd", "N", LAUNCHERS | ASKS, take_kept, 0, "hand descriptor N to the command"},
+    {"keep-fd", "N", LAUNCHERS | PERMIT_PROPOSE | ASKS, take_kept, 0,
+     "hand descriptor N to the command"},
     {"status-fd", "N", LAUNCHERS, take_descriptor, AT(status_fd), "report to N as JSON lines"},
     {"violations", "FILE", LAUNCHERS, take_text, AT(violations), "list what is denied in FILE"},
     {"receipt", "FILE", CAGE_RUN, take_text, AT(receipt), "write how the run was caged and ended"},
@@ -232,23 +233,31 @@ static const struct option_row {
     {"pty", NULL, CAGE_RUN, take_flag, AT(pty), "give the command a new terminal"},
     {"require-approval", NULL, LAUNCHERS, take_flag, AT(approval.required),
      "start only what cagectl permit approved"},
-    {"permission-store", "PATH", EVERYONE, take_text, AT(approval.store), "keep approvals in PATH"},
-    {"grant-fd", "N", LAUNCHERS, take_descriptor, AT(approval.grant_fd), "read an approval from N"},
-    {"tool-id", "ID", LAUNCHERS | ASKS, take_text, AT(approval.tool_id), "name what is approved"},
-    {"tool-version", "V", LAUNCHERS | ASKS, take_text, AT(approval.tool_version),
+    {"permission-store", "PATH", EVERYONE | PERMIT, take_text, AT(approval.store),
+     "keep approvals in PATH"},
+    {"grant-fd", "N", LAUNCHERS | PERMIT_PROPOSE, take_descriptor, AT(approval.grant_fd),
+     "read an approval from N"},
+    {"tool-id", "ID", LAUNCHERS | PERMIT_PROPOSE | ASKS, take_text, AT(approval.tool_id),
+     "name what is approved"},
+    {"tool-version", "V", LAUNCHERS | PERMIT_PROPOSE | ASKS, take_text, AT(approval.tool_version),
      "and its version"},
-    {"manifest", "FILE", LAUNCHERS | ASKS, take_text, AT(approval.manifest),
+    {"manifest", "FILE", LAUNCHERS | PERMIT_PROPOSE | ASKS, take_text, AT(approval.manifest),
      "tie the approval to FILE too"},
-    {"yes", NULL, PERMIT, take_flag, AT(permit.yes), "approve without asking"},
-    {"scope", "SCOPE", PERMIT, take_text, AT(permit.scope), "persistent, session or launch"},
-    {"expires", "TIME", PERMIT, take_text, AT(permit.expires), "end it after, say, 90s or 30d"},
-    {"without", "CAPABILITY", PERMIT, take_list, AT(permit.without), "approve all but that"},
-    {"ceiling", "POLICY", PERMIT, take_text, AT(permit.ceiling), "approve no more than POLICY"},
-    {"base", "ID", PERMIT, take_text, AT(permit.base), "ask only for what grant ID lacks"},
-    {"executable", "PATH", PERMIT, take_text, AT(approval.executable), "where COMMAND is found"},
-    {"limit", "N", PERMIT, take_text, AT(permit.limit), "list at most N grants"},
-    {"cursor", "CURSOR", PERMIT, take_text, AT(permit.cursor), "list the next page"},
-    {"json", NULL, CAGECTL, take_flag, AT(json), "answer in JSON"},
+    {"yes", NULL, PERMIT_PROPOSE, take_flag, AT(permit.yes), "approve without asking"},
+    {"scope", "SCOPE", PERMIT_PROPOSE, take_text, AT(permit.scope),
+     "persistent, session or launch"},
+    {"expires", "TIME", PERMIT_PROPOSE, take_text, AT(permit.expires),
+     "end it after, say, 90s or 30d"},
+    {"without", "CAPABILITY", PERMIT_PROPOSE, take_list, AT(permit.without),
+     "approve all but that"},
+    {"ceiling", "POLICY", PERMIT_PROPOSE, take_text, AT(permit.ceiling),
+     "approve no more than POLICY"},
+    {"base", "ID", PERMIT_PROPOSE, take_text, AT(permit.base), "ask only for what grant ID lacks"},
+    {"executable", "PATH", PERMIT_PROPOSE, take_text, AT(approval.executable),
+     "where COMMAND is found"},
+    {"limit", "N", PERMIT_LIST, take_text, AT(permit.limit), "list at most N grants"},
+    {"cursor", "CURSOR", PERMIT_LIST, take_text, AT(permit.cursor), "list the next page"},
+    {"json", NULL, CAGECTL | PERMIT, take_flag, AT(json), "answer in JSON"},
     {"target", "linux|macos", CAGECTL, take_target, AT(target), "answer for that system"},
     {"tier", "t1|t2", EVERYONE, take_tier, 0, "insist on namespaces, or do without"},
     {"landlock-abi", "N", EVERYONE, take_abi, 0, "use no more of Landlock than ABI N"},
@@ -256,6 +265,8 @@ static const struct option_row {
     {"help", NULL, EVERYONE, take_flag, AT(help), "print this text"},
     {"version", NULL, EVERYONE, take_flag, AT(version), "print the version"},
 };
+
+_Static_assert(COUNT(table) <= 64, "options.given has a bit for each");
 
 const char *program_name(enum program program)
 {
@@ -283,6 +294,7 @@ static bool take_option(struct ctx *cx, struct options *options, char ***argumen
                 return fail(cx, "usage", "--%s needs %s", row->name, row->value);
             given.value = *++*arguments;
         }
+        options->given |= UINT64_C(1) << (row - table);
         if (row->programs & ASKS)
             PUSH(cx, options->approval.words, {row->name, given.value});
         return row->take(&given);
@@ -331,6 +343,15 @@ bool options_parse(struct ctx *cx, enum program program, char **arguments, struc
            fail(cx, "usage", "--policy-fd and --status-fd need a descriptor each");
 }
 
+const char *options_stray(const struct options *options, enum permit_action action)
+{
+    unsigned fitting = action == PERMIT_PROPOSE ? PERMIT_PROPOSE | EVERYONE : action;
+    EACH_OF (row, table)
+        if (options->given >> (row - table) & 1 && !(row->programs & fitting))
+            return row->name;
+    return NULL;
+}
+
 const char *options_take_operand(struct options *options)
 {
     if (!options->operands.n)
@@ -352,10 +373,10 @@ bool options_take_policy(struct ctx *cx, struct options *options)
                 "--preset agent-workspace");
 }
 
-static void print_rows(unsigned programs)
+static void print_rows(unsigned programs, unsigned except)
 {
     EACH_OF (row, table) {
-        if (!(row->programs & programs))
+        if (!(row->programs & programs) || row->programs & except)
             continue;
         int width = printf("  --%s %s", row->name, row->value ? row->value : "");
         printf("%*s%s\n", 28 - width, "", row->help);
@@ -364,10 +385,12 @@ static void print_rows(unsigned programs)
 
 void options_print_help(enum program program)
 {
-    print_rows(program);
+    print_rows(program, 0);
     if (program == CAGECTL) {
-        puts("\nOptions of permit, which takes the launchers' too; see cagectl-permit(1):");
-        print_rows(PERMIT);
+        puts("\nMore options of permit request and approve; see cagectl-permit(1):");
+        print_rows(PERMIT_PROPOSE, CAGECTL);
+        puts("\nOptions of permit list:");
+        print_rows(PERMIT_LIST, CAGECTL);
     }
     printf("\nPresets:");
     for (const struct preset *preset = presets; preset->name; preset++)

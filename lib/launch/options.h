@@ -6,9 +6,14 @@
 
 enum program { CAGE_EXEC = 1, CAGE_EXEC_SESSION = 2, CAGE_RUN = 4, CAGECTL = 8 };
 
+/* The actions of cagectl permit, by the options that they take: request and approve, list, and the
+ * two that revoke. */
+enum permit_action { PERMIT_PROPOSE = 16, PERMIT_LIST = 32, PERMIT_REVOKE = 64 };
+
 struct options {
     enum program program;
     bool help, version;
+    uint64_t given; /* a bit for each option */
 
     const char *policy_file, *preset;
     int policy_fd; /* -1 where a descriptor is not given */
@@ -50,6 +55,10 @@ struct options {
 };
 
 bool options_parse(struct ctx *cx, enum program program, char **arguments, struct options *options);
+
+/* An option can come before the action, so this is asked afterwards: the name of one that was given
+ * and is not for that action, or NULL. */
+const char *options_stray(const struct options *options, enum permit_action action);
 
 /* Removes the first operand and returns it, or NULL. */
 const char *options_take_operand(struct options *options);

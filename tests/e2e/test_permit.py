@@ -249,6 +249,41 @@ def test_a_subset_is_all_that_the_launch_gets(box):
     assert launch(box, *words).output.split() == ["yes", "no", "no", "yes"]
 
 
+def test_a_bare_tilde_withholds_the_home_and_a_slot_is_refused(plain_box):
+    box = plain_box
+    words = [*PRESET, "--read", "~/notes", "--", "true"]
+    files = approve(box, "--without", "read=~", *words)["approved"]["filesystem"]
+    assert "read" not in files
+    for path in "${workspace}/a", "~me/notes":
+        result = permit(box, "approve", "--yes", "--without", f"read={path}", *words)
+        assert result.returncode == 2 and "not expanded" in result.stderr
+
+
+def test_help_names_every_option_that_makes_up_a_request(plain_box):
+    text = permit(plain_box, "--help").output
+    for name in "tool-id", "tool-version", "manifest", "keep-fd", "grant-fd":
+        assert f"\n  --{name} " in text
+
+
+@pytest.mark.parametrize(
+    "action, stray",
+    [
+        (["list"], ["--tool-id", "a"]),
+        (["list"], ["--preset", "minimal"]),
+        (["revoke-all"], ["--tool-id", "other"]),
+        (["revoke-all"], ["--limit", "1"]),
+        (["approve", "--yes", *PRESET, "--", "true"], ["--cursor", "1"]),
+    ],
+)
+def test_an_action_refuses_an_option_that_is_not_its_own(plain_box, action, stray):
+    box = plain_box
+    approve(box, *PRESET, "--", "true")
+    result = permit(box, *stray, *action)
+    assert result.returncode == 2 and stray[0] in result.stderr
+    assert launch(box, *PRESET, "--", "true").output == ""
+    assert permit(box, "--json", "--permission-store", store_of(box), *action).output
+
+
 def test_the_network_and_child_processes_can_be_withheld(box):
     script = """
 import os, socket, sys
@@ -314,6 +349,34 @@ def test_a_ceiling_withholds_a_name_that_it_would_guard(plain_box, name):
     assert box.launch(*words).output.split() == ["yes", "yes"]
     approve(box, "--ceiling", box.policy_file(ceiling), *words)
     assert launch(box, *words).output.split() == ["yes", "no"]
+
+
+@pytest.mark.parametrize("source", ["--ceiling", "--base"])
+def test_no_approval_loses_the_guard_at_the_top_of_an_inner_tree(box, source):
+    (box.workspace / "sub").mkdir()
+    words = [*PRESET, *trying("touch sub/new", "touch sub/.envrc")]
+    inner = ["--write", "sub"]
+    if source == "--ceiling":
+        policy = {"extends": "agent-workspace", "fs": {"write": ["sub"]}}
+        terms = [source, box.policy_file(policy)]
+    else:
+        terms = [source, approve(box, *inner, *words)["request_digest"]]
+        words = ["--read", box.outside, *words]
+    assert box.launch(*words).output.split() == ["yes", "yes"]
+    (box.workspace / "sub/.envrc").unlink()
+    result = permit(box, "approve", "--yes", *terms, *words)
+    assert result.returncode == 2 and f"--write {box.workspace}/sub" in result.stderr
+    approve(box, *terms, *inner, *words)
+    assert launch(box, *inner, *words).output.split() == ["yes", "no"]
+
+
+def test_an_inner_tree_of_a_ceiling_may_be_withheld_or_be_a_file(plain_box):
+    box = plain_box
+    write(box.workspace / "sub/file")
+    ceiling = {"extends": "agent-workspace", "fs": {"write": ["sub", "sub/file"]}}
+    words = ["--ceiling", box.policy_file(ceiling), *PRESET, "--", "true"]
+    assert approve(box, "--without", "write=sub", *words)
+    assert approve(box, "--write", "sub", *words)
 
 
 @pytest.mark.parametrize(
