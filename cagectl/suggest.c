@@ -14,11 +14,11 @@
 
 enum { MOST_BYTES = 16 << 20, MOST_LINES = 20000, MOST_SEARCHES = 500 };
 
-struct pending {
+struct ranked {
     struct denial denial;
     size_t rank;
 };
-typedef VEC(struct pending) pendings;
+typedef VEC(struct ranked) ranked_denials;
 
 struct work {
     struct ctx *cx;
@@ -29,7 +29,7 @@ struct work {
     size_t searches;
 };
 
-static bool is_temporary(struct ctx *cx, const struct facts *facts, const struct query *query)
+static bool is_shared_tmp(struct ctx *cx, const struct facts *facts, const struct query *query)
 {
     const char *const places[] = {"/tmp", "/var/tmp", facts->host_tmp};
     const char *path = plan_real_path(cx, facts->view, query->path);
@@ -44,20 +44,21 @@ static bool is_temporary(struct ctx *cx, const struct facts *facts, const struct
 /* Wide grants come first, so that the narrow ones inside them are not needed. */
 static size_t rank_of(struct ctx *cx, const struct facts *facts, const struct query *query)
 {
-    if (!query->path || is_temporary(cx, facts, query))
+    if (!query->path || is_shared_tmp(cx, facts, query))
         return 0;
     const char *path = query->entry ? path_parent(cx, query->path) : query->path;
     size_t stage = query->right == MAY_WRITE ? 1 : query->right == MAY_EXEC ? 2 : 3;
     return stage * DENIAL_MAX_BYTES + strlen(path);
 }
 
-static int pending_order(const void *left, const void *right)
+static int rank_order(const void *left, const void *right)
 {
-    const struct pending *a = left, *b = right;
+    const struct ranked *a = left, *b = right;
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-static bool read_denials(struct ctx *cx, const struct facts *facts, const char *name, pendings *all)
+static bool read_denials(struct ctx *cx, const struct facts *facts, const char *name,
+                         ranked_denials *all)
 {
     OWNED int fd = open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     size_t length = 0, number = 0;
@@ -84,7 +85,7 @@ static bool read_denials(struct ctx *cx, const struct facts *facts, const char *
     }
     if (!complete)
         remark("%s is incomplete, so the run may have met more denials", name);
-    return all->n < 2 || mergesort(all->at, all->n, sizeof *all->at, pending_order) == 0 ||
+    return all->n < 2 || mergesort(all->at, all->n, sizeof *all->at, rank_order) == 0 ||
            fail_errno(cx, "cannot sort the denials");
 }
 
@@ -123,7 +124,7 @@ static bool find_changes(struct ctx *cx, struct work *w, const struct denial *de
     if (!query->right)
         return find_for_call(cx, w->plan.policy, denial->rule, changes);
     bool proxied = streq(denial->rule, "net.allow");
-    if (query->path && is_temporary(cx, w->facts, query)) {
+    if (query->path && is_shared_tmp(cx, w->facts, query)) {
         if (w->bound->tmp && explain(cx, &w->plan, *query).obstacle)
             return fail(cx, "no-change",
                         "all programs share that folder; have this one use $TMPDIR");
@@ -212,7 +213,7 @@ static cJSON *authors_document(struct ctx *cx, const struct prepared *p)
 enum answer cagectl_suggest(struct ctx *cx, struct options *options)
 {
     struct prepared p;
-    pendings denials = {0};
+    ranked_denials denials = {0};
     cJSON *document;
     if (!plan_for_answers(cx, options, &p) || !(document = authors_document(cx, &p)) ||
         !read_denials(cx, &p.facts, options->operands.at[0], &denials))
@@ -222,10 +223,10 @@ enum answer cagectl_suggest(struct ctx *cx, struct options *options)
                          "this host cannot enforce the policy; cagectl check lists the gaps");
     struct work w = {cx, &p.facts, &p.bound, p.plan, {0}, 0};
     bool answered = true;
-    EACH (pending, denials) {
-        const char *why = answer_denial(&w, &pending->denial);
+    EACH (item, denials) {
+        const char *why = answer_denial(&w, &item->denial);
         if (why)
-            remark("left denied: %s %s: %s", pending->denial.op, pending->denial.target, why);
+            remark("left denied: %s %s: %s", item->denial.op, item->denial.target, why);
         answered &= !why;
     }
     EACH (change, w.changes) {

@@ -34,7 +34,7 @@ strings settings_lost(struct ctx *cx, const struct request *request, const struc
     return lost;
 }
 
-static const char *listed(struct ctx *cx, const char *title, const strings *items)
+static const char *first_few(struct ctx *cx, const char *title, const strings *items)
 {
     const char *text = "";
     for (size_t i = 0; i < items->n && i < MOST_NAMED; i++)
@@ -64,8 +64,8 @@ static strings changed_fields(struct ctx *cx, const struct request *request, con
     return changed;
 }
 
-static const char *difference(struct ctx *cx, const struct request *request,
-                              const struct permit *last)
+static const char *what_changed(struct ctx *cx, const struct request *request,
+                                const struct permit *last)
 {
     strings changed = changed_fields(cx, request, last), added = settings_added(cx, request, last);
     EACH (line, added) {
@@ -79,8 +79,8 @@ static const char *difference(struct ctx *cx, const struct request *request,
             PUSH(cx, added, one_word(cx, capability_text(cx, *c)));
     if (!changed.n)
         PUSH(cx, changed, "where a path leads, or the kept descriptors");
-    return format(cx, "%s%s", listed(cx, "changed since its last approval: ", &changed),
-                  listed(cx, "; it now asks for ", &added));
+    return format(cx, "%s%s", first_few(cx, "changed since its last approval: ", &changed),
+                  first_few(cx, "; it now asks for ", &added));
 }
 
 bool store_decide(struct ctx *cx, const struct store *store, const struct request *request,
@@ -94,7 +94,7 @@ bool store_decide(struct ctx *cx, const struct store *store, const struct reques
             if (streq(permit->fields[FIELD_TOOL_ID], tool) &&
                 (!last || permit->issued_at >= last->issued_at))
                 last = permit;
-        why = last ? difference(cx, request, last) : why;
+        why = last ? what_changed(cx, request, last) : why;
     } else if (changed_fields(cx, request, found).n) {
         why = "its record was edited, and no longer matches its request";
     } else if (permit_expired(found, now)) {

@@ -46,8 +46,8 @@ static bool has_stamp(struct ctx *cx, int fd, const char *stamp)
 static const char *cached_digest(struct ctx *cx, const struct held_file *file, const char *store)
 {
     CTX(quiet);
-    const char *path = store_file(cx, store, STORE_CACHE), *lines = NULL;
-    (void)private_read(&quiet, path, CACHE_BYTES, &lines, NULL);
+    const char *lines = NULL;
+    (void)private_read(&quiet, store_file(cx, store, STORE_CACHE), CACHE_BYTES, &lines, NULL);
     const char *key = format(cx, "\n%s ", file->stamp), *found = lines ? strstr(lines, key) : NULL;
     size_t length = strlen("sha256:") + SHA256_DIGEST_STRING_LENGTH - 1;
     if (found && strcspn(found + strlen(key), "\n") == length)
@@ -59,7 +59,7 @@ static const char *cached_digest(struct ctx *cx, const struct held_file *file, c
     OWNED int lock = private_lock(&quiet, store, false);
     if (digest && lock >= 0 && has_stamp(cx, file->fd, file->stamp))
         (void)private_write(
-            &quiet, store, path,
+            &quiet, store, STORE_CACHE,
             format(cx, "%s%s%.*s", key, digest, CACHE_BYTES / 2, lines ? lines : ""));
     return digest;
 }

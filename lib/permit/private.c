@@ -82,9 +82,9 @@ int private_lock(struct ctx *cx, const char *store, bool wait)
     return -1;
 }
 
-bool private_write(struct ctx *cx, const char *store, const char *path, const char *text)
+bool private_write(struct ctx *cx, const char *store, enum store_file which, const char *text)
 {
-    const char *draft = store_file(cx, store, STORE_DRAFT);
+    const char *path = store_file(cx, store, which), *draft = store_file(cx, store, STORE_DRAFT);
     unlink(draft); /* a killed writer's */
     OWNED int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | CAREFULLY, 0600);
     if (fd >= 0 && fd_write_all(fd, text, strlen(text)) && fsync(fd) == 0 && !rename(draft, path))

@@ -15,5 +15,5 @@ bool private_read(struct ctx *cx, const char *path, size_t limit, const char **t
 /* Makes the store's folder if need be. The lock is held until the descriptor is closed. */
 int private_lock(struct ctx *cx, const char *store, bool wait);
 
-/* With the lock held: replaces `path`, which is one of the store's files. */
-bool private_write(struct ctx *cx, const char *store, const char *path, const char *text);
+/* With the lock held: replaces one of the store's files. */
+bool private_write(struct ctx *cx, const char *store, enum store_file which, const char *text);

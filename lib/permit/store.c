@@ -107,7 +107,7 @@ bool store_write(struct ctx *cx, const char *path, const struct store *store)
     if (strlen(text) > STORE_MAX_BYTES)
         return fail(cx, "too-large", "%s would pass the limit of %d MiB; revoke some grants", path,
                     STORE_MAX_BYTES >> 20);
-    return private_write(cx, path, path, text);
+    return private_write(cx, path, STORE_ITSELF, text);
 }
 
 void store_put(struct ctx *cx, struct store *store, const struct request *request,

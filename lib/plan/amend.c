@@ -223,6 +223,7 @@ const char *first_gap(struct ctx *cx, const struct plan *plan)
     return "";
 }
 
+/* Takes back the rule, class or setting that denies it. */
 static bool undo(struct ctx *cx, const struct decision *d, bool only_grants, amendments *changes)
 {
     struct amendment change = {AMEND_EXEC_MODE, d->real, d->class, d->origin};
@@ -254,8 +255,10 @@ bool amend_to_allow(struct ctx *cx, const struct plan *plan, struct query query,
                 return fail(cx, "no-change", "%s the gap %s",
                             plan->gaps ? "nothing accepts" : "granting it would open",
                             first_gap(cx, &now));
-        } else if (d.obstacle == OBSTACLE_GRANT ? !grant(cx, &now, &d, only_grants, changes)
-                                                : !undo(cx, &d, only_grants, changes))
+        } else if (d.obstacle == OBSTACLE_GRANT) {
+            if (!grant(cx, &now, &d, only_grants, changes))
+                return false;
+        } else if (!undo(cx, &d, only_grants, changes))
             return false;
         if (!plan_amended(cx, plan->policy, plan->facts, changes, &now))
             return false;

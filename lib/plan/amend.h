@@ -16,7 +16,7 @@ enum amendment_kind {
     AMEND_SYSV,
     AMEND_FORK,
     AMEND_TTY,
-    AMEND_EXEC_MODE, /* from here on, each undoes something that was decided */
+    AMEND_EXEC_MODE,
     AMEND_WAIVER,
     AMEND_ACCEPT,
     AMEND_REMOVAL,
@@ -24,9 +24,9 @@ enum amendment_kind {
 
 struct amendment {
     enum amendment_kind kind;
-    const char *text; /* an absolute path, a host, a port or a name; NULL for a switch */
-    enum deny_class class;
-    struct origin removed;
+    const char *text;      /* an absolute path, a host, a port or a name; NULL for a switch */
+    enum deny_class class; /* of a waiver */
+    struct origin removed; /* of a removal */
 };
 typedef VEC(struct amendment) amendments;
 

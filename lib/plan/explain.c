@@ -156,7 +156,7 @@ static struct verdict evaluate(const struct inquiry *q, const char *path)
     return plan_may_change(q->cx, q->plan, CHANGE_PLACE_FILE, path);
 }
 
-static void adopt(const struct inquiry *q, struct verdict verdict)
+static void take_verdict(const struct inquiry *q, struct verdict verdict)
 {
     struct decision *d = q->d;
     const struct rule *rule = verdict.rule;
@@ -197,7 +197,7 @@ static void ask_file(const struct inquiry *q)
     struct verdict verdict = evaluate(q, path);
     bool lowered = right == MAY_CONNECT ? plan->unix_sockets && is_present(plan, path)
                                         : kernel_allows(plan, right, path);
-    adopt(q, verdict);
+    take_verdict(q, verdict);
     if (folder && right == MAY_READ && plan->t1 && !lowered && is_present(plan, path)) {
         d->caveat = "the list shows only what is granted there";
         if (!verdict.allowed)

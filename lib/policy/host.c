@@ -9,7 +9,7 @@
 
 enum { MAX_NAME = 253, MAX_LABEL = 63, V6_BITS = 128, V4_BITS = 32 };
 
-static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+static const uint8_t v4_mapped[12] = {[10] = 0xff, [11] = 0xff};
 
 /* The pieces of HOST[/PREFIX][:PORT], in lower case. */
 struct pieces {
@@ -120,8 +120,8 @@ static bool read_host(struct ctx *cx, const struct pieces *pieces, struct host_e
         if (!inet_aton(host, &v4))
             return refuse(cx, "it ends in a number but is not an IPv4 address; write one as in "
                               "192.0.2.1, or a range as in 192.0.2.0/24");
-        memcpy(entry->address, mapped, sizeof mapped);
-        memcpy(entry->address + sizeof mapped, &v4, sizeof v4);
+        memcpy(entry->address, v4_mapped, sizeof v4_mapped);
+        memcpy(entry->address + sizeof v4_mapped, &v4, sizeof v4);
         return true;
     }
     if (domain && !strchr(domain, '.'))
@@ -135,9 +135,9 @@ static const char *spell_host(struct ctx *cx, const struct host_entry *entry)
 {
     if (entry->kind != HOST_ADDRESS)
         return format(cx, "%s%s", entry->kind == HOST_DOMAIN ? "*." : "", entry->name);
-    bool v4 = memcmp(entry->address, mapped, sizeof mapped) == 0;
+    bool v4 = memcmp(entry->address, v4_mapped, sizeof v4_mapped) == 0;
     char digits[INET6_ADDRSTRLEN];
-    inet_ntop(v4 ? AF_INET : AF_INET6, entry->address + (v4 ? sizeof mapped : 0), digits,
+    inet_ntop(v4 ? AF_INET : AF_INET6, entry->address + (v4 ? sizeof v4_mapped : 0), digits,
               sizeof digits);
     const char *address = format(cx, v4 ? "%s" : "[%s]", digits);
     if (entry->prefix == V6_BITS)

@@ -9,7 +9,7 @@
 
 enum { LONGEST_PATH = 4095 };
 
-static struct value named(struct value parent, const cJSON *json, const char *name)
+static struct value at_key(struct value parent, const cJSON *json, const char *name)
 {
     const char *above = parent.origin.key;
     parent.origin.key = format(parent.cx, "%s%s%.200s", above, *above ? "." : "", name);
@@ -19,14 +19,14 @@ static struct value named(struct value parent, const cJSON *json, const char *na
 
 struct value value_member(struct value object, const char *name)
 {
-    return named(object, cJSON_GetObjectItemCaseSensitive(object.json, name), name);
+    return at_key(object, cJSON_GetObjectItemCaseSensitive(object.json, name), name);
 }
 
 static struct value child_of(struct value parent, const cJSON *json, size_t index)
 {
     parent.index = index;
     if (json && cJSON_IsObject(parent.json))
-        return named(parent, json, json->string);
+        return at_key(parent, json, json->string);
     if (json)
         parent.origin.key = format(parent.cx, "%s[%zu]", parent.origin.key, index);
     parent.json = json;
