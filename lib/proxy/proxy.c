@@ -47,8 +47,7 @@ static void relay(const struct connection *connection)
     if (fd >= 0)
         stream_join(connection->fd, fd);
     else /* a reset is the nearest thing to a refusal that is left */
-        setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                   sizeof(struct linger));
+        stream_reset_on_close(connection->fd, true);
 }
 
 static void *serve_connection(void *argument)

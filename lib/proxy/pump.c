@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -36,12 +37,25 @@ static enum outcome splice_burst(const struct flow *flow)
     return FLOWING;
 }
 
+/* Only the first call after a reset gets its error. If that is the other direction's send, recv
+ * returns 0 as at a true end. But TCP_INQ counts one byte for a FIN, even after it was read. */
+static bool peer_sent_fin(int fd)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
+    int left = 0;
+    setsockopt(fd, IPPROTO_TCP, TCP_INQ, &(int){1}, sizeof(int));
+    if (recvmsg(fd, &message, MSG_DONTWAIT) == 0 && CMSG_FIRSTHDR(&message))
+        memcpy(&left, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof left);
+    return left > 0;
+}
+
 static enum outcome copy_some(const struct flow *flow)
 {
     char buffer[BUFFER_SIZE];
     ssize_t got = TEMP_FAILURE_RETRY(recv(flow->from, buffer, sizeof buffer, 0));
     if (got <= 0)
-        return got ? SOURCE_BROKE : ENDED;
+        return got == 0 && peer_sent_fin(flow->from) ? ENDED : SOURCE_BROKE;
     size_t length = flow->body ? http_body_take(flow->body, buffer, (size_t)got) : (size_t)got;
     if (!stream_send(flow->to, buffer, length))
         return SINK_BROKE;
@@ -70,13 +84,12 @@ void stream_linger(int fd)
 }
 
 /* A broken stream must not look complete. So once the peer has what did arrive, this wakes the
- * other direction and makes the close a reset. */
+ * other direction, which lets the connection be closed with a reset. */
 static void pass_on_reset(int fd)
 {
     int unsent;
     while (tcp_state(fd) != TCP_CLOSE && ioctl(fd, SIOCOUTQ, &unsent) == 0 && unsent)
         poll(NULL, 0, CHECK_MS);
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     shutdown(fd, SHUT_RD);
 }
 
@@ -87,6 +100,7 @@ void *flow_run(void *argument)
     while (outcome == FLOWING)
         outcome = copy_some(flow);
     flow->malformed = outcome == MALFORMED;
+    stream_reset_on_close(flow->to, outcome == SOURCE_BROKE);
     if (outcome == SOURCE_BROKE)
         pass_on_reset(flow->to);
     else
@@ -100,6 +114,9 @@ void stream_join(int a, int b)
 {
     struct flow there = {.from = a, .to = b}, back = {.from = b, .to = a};
     pthread_t thread;
+    /* Until a direction has ended, a close cuts it short: the proxy may exit first. */
+    stream_reset_on_close(a, true);
+    stream_reset_on_close(b, true);
     if (!thread_start(&thread, flow_run, &back))
         return;
     flow_run(&there);

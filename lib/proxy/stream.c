@@ -80,6 +80,12 @@ void stream_tune(int fd)
         setsockopt(fd, options[i][0], options[i][1], &options[i][2], sizeof(int));
 }
 
+void stream_reset_on_close(int fd, bool reset)
+{
+    struct linger linger = {.l_onoff = reset};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
+}
+
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     pthread_attr_t attributes;

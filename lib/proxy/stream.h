@@ -22,6 +22,7 @@ bool stream_send_text(int fd, const char *text);
 
 /* Sends small writes at once, and notices a peer that has vanished. */
 void stream_tune(int fd);
+void stream_reset_on_close(int fd, bool reset);
 
 /* Discards input until the peer has all that we sent and our end of stream. To close with unread
  * input would reset the connection, and drop what is still on its way. */

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import select
 import socket
 import struct
 from pathlib import Path
@@ -241,16 +242,55 @@ def test_an_origin_that_half_closes_still_receives(box, mocks):
     assert first_seen(server) == 8 << 20
 
 
+def reset(stream):
+    stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    stream.close()
+
+
 def test_a_reset_does_not_look_like_a_complete_stream(box, mocks):
     def serve(stream):
         stream.recv(1)
         stream.sendall(b"part")
-        stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        stream.close()
+        reset(stream)
 
     script = "s = tunnel(target); s.send(b'x'); print(s.recv(4)); s.recv(1)"
     result = client(box, script, mocks.tcp(serve))
     assert result.stdout == "b'part'\n" and "ConnectionResetError" in result.stderr
+
+
+def test_a_reset_that_the_upload_meets_first_still_breaks_the_download(box, mocks):
+    def serve(stream):
+        while select.select([], [stream], [], 0.2)[1]:
+            stream.send(bytes(1 << 16))
+        reset(stream)
+
+    # The download is stalled at the reset, so only the upload can learn of it.
+    script = "stream = tunnel(target); input(); stream.send(b'x'); time.sleep(0.1)\n"
+    server = mocks.tcp(serve)
+    command = [*PYTHON, "-c", CLIENT + script + "rest(stream)", server.target]
+    process = box.start(*command, options=allowing(server))
+    first_seen(server)
+    assert "ConnectionResetError" in process.finish("\n").stderr
+
+
+def test_an_upload_that_the_runs_end_cuts_short_ends_in_a_reset(box, mocks):
+    def serve(stream):
+        hangup = select.poll()
+        hangup.register(stream, select.POLLHUP)
+        hangup.poll(5000)
+        try:
+            return len(read_all(stream))
+        except ConnectionResetError:
+            return "reset"
+
+    script = """import select
+stream = tunnel(target)
+while select.select([], [stream], [], 0.2)[1]:
+    stream.send(bytes(1 << 16))
+"""
+    server = mocks.tcp(serve)
+    assert client(box, script, server).output == ""
+    assert first_seen(server) == "reset"
 
 
 def test_the_proxy_is_ready_for_the_commands_first_action(box, mocks):
