@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "proxy/allow.h"
 #include "proxy/dial.h"
+#include "proxy/pump.h"
 #include "proxy/socks.h"
 #include "proxy/stream.h"
 
@@ -88,7 +89,7 @@ static void serve_socks(struct client *client)
                            : -1;
     uint8_t reply[10] = {SOCKS_VERSION, origin < 0 ? answer_to(client->cx)->socks : 0, 0, 1};
     if (stream_send(fd, reply, sizeof reply) && origin >= 0)
-        stream_join(fd, origin);
+        pump_both_ways(fd, origin);
 }
 
 static void send_error(const struct client *client)
@@ -184,7 +185,7 @@ static bool serve_http(struct client *client)
         return false;
     if (request.tunnel) {
         if (stream_send_text(client->fd, "HTTP/1.1 200 Connection established\r\n\r\n"))
-            stream_join(client->fd, origin);
+            pump_both_ways(client->fd, origin);
         return true;
     }
     if (has_credentials(client) && strcasecmp(request.method, "TRACE") == 0)
@@ -208,6 +209,6 @@ void client_serve(const struct proxy_setup *setup, int fd)
     } else if (!serve_http(&client)) {
         send_error(&client);
         shutdown(fd, SHUT_WR);
-        stream_linger(fd);
+        discard_input(fd);
     }
 }

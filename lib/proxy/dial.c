@@ -18,7 +18,8 @@ typedef VEC(union endpoint) endpoints;
 
 static const uint8_t mapped[12] = {[10] = 0xff, 0xff};
 
-void endpoint_address(const union endpoint *endpoint, uint8_t address[16])
+/* In the form of struct host_entry, with IPv4 mapped. */
+static void endpoint_address(const union endpoint *endpoint, uint8_t address[16])
 {
     if (endpoint->any.sa_family == AF_INET6)
         memcpy(address, &endpoint->v6.sin6_addr, 16);
@@ -44,8 +45,16 @@ static int start_connecting(const struct socket_source *source, const union endp
     OWNED int fd = source ? source->make(source->state, family)
                           : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     socklen_t size = family == AF_INET ? sizeof to->v4 : sizeof to->v6;
-    return fd >= 0 && (connect(fd, &to->any, size) == 0 || errno == EINPROGRESS) ? fd_take(&fd)
-                                                                                 : -1;
+    if (fd < 0 || (connect(fd, &to->any, size) < 0 && errno != EINPROGRESS))
+        return -1;
+    return fd_take(&fd);
+}
+
+/* An origin may answer and reset before we look: its bytes are still to be read. */
+static bool has_connected(const struct pollfd *try)
+{
+    char byte;
+    return !(try->revents & POLLERR) || recv(try->fd, &byte, 1, MSG_PEEK) > 0;
 }
 
 /* Each address has a head start on the next, and the first to answer wins (RFC 8305). */
@@ -60,18 +69,17 @@ static int race(struct ctx *cx, const struct socket_source *source, const endpoi
         if (started < list->n) {
             int fd = start_connecting(source, &list->at[started]);
             tries[started++] = (struct pollfd){.fd = fd, .events = POLLOUT};
-            pending += fd >= 0;
-            cause = fd < 0 && !cause ? errno : cause;
-            if (fd < 0)
+            if (fd < 0) {
+                cause = cause ? cause : errno;
                 continue;
+            }
+            pending++;
         }
         poll(tries, started, started < list->n ? HEAD_START_MS : time_left(deadline));
         for (struct pollfd *try = tries; try < tries + started && winner < 0; try++) {
-            /* An origin may answer and reset before we look: its bytes are still to be read. */
-            char byte;
             if (!try->revents)
                 continue;
-            if (!(try->revents & POLLERR) || recv(try->fd, &byte, 1, MSG_PEEK) > 0) {
+            if (has_connected(try)) {
                 winner = fd_take(&try->fd);
             } else {
                 cause = errno;
@@ -131,7 +139,8 @@ static bool resolve(struct ctx *cx, const struct policy *policy, const struct ho
     for (struct addrinfo *one = own(cx, found, release_addresses); one; one = one->ai_next) {
         union endpoint to = {.v6 = {0}};
         uint8_t address[16];
-        endpoint_address(memcpy(&to, one->ai_addr, one->ai_addrlen), address);
+        memcpy(&to, one->ai_addr, one->ai_addrlen);
+        endpoint_address(&to, address);
         to = endpoint_of(address, host->port);
         const char *class = policy ? address_refusal(policy, address, host->port) : NULL;
         endpoints *family = &families[one->ai_family != found->ai_family];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "proxy/http.h"
 
 #include <netinet/in.h>
 
@@ -11,9 +12,6 @@ union endpoint {
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
-
-/* In the form of struct host_entry, with IPv4 mapped. */
-void endpoint_address(const union endpoint *endpoint, uint8_t address[16]);
 
 /* Where new non-blocking TCP sockets come from. */
 struct socket_source {
@@ -27,7 +25,7 @@ int dial_loopback(struct ctx *cx, const struct socket_source *source, int family
 /* To any address of a host. With a policy, only to those that address_refusal lets pass. */
 int dial_host(struct ctx *cx, const struct policy *policy, const struct host_entry *host);
 
-/* Another HTTP proxy. */
+/* upstream.c: another HTTP proxy. */
 struct upstream {
     struct host_entry host;
     const char *fields; /* the line with its credentials, or "" */

@@ -71,8 +71,7 @@ static bool has_control_byte(const char *head, size_t length)
     return false;
 }
 
-static bool read_authority(struct ctx *cx, const char *text, uint16_t usual_port,
-                           struct host_entry *host)
+bool http_authority(struct ctx *cx, const char *text, uint16_t usual_port, struct host_entry *host)
 {
     if (!host_parse(cx, text, host))
         return false;
@@ -91,8 +90,9 @@ static bool read_request_line(struct ctx *cx, char *line, struct http_request *r
         strchr(uri, '\t') || !*request->method || request->method[token_length(request->method)])
         return refuse(cx, "a request starts with METHOD TARGET HTTP/1.1");
     request->tunnel = streq(request->method, "CONNECT");
+    *authority = uri;
     if (request->tunnel)
-        return read_authority(cx, *authority = uri, 0, &request->target);
+        return http_authority(cx, uri, 0, &request->target);
 
     static const char scheme[] = "http://";
     if (strncasecmp(uri, scheme, strlen(scheme)) != 0)
@@ -101,7 +101,7 @@ static bool read_request_line(struct ctx *cx, char *line, struct http_request *r
     size_t length = strcspn(uri, "/?#");
     *authority = substring(cx, uri, length);
     request->path = format(cx, "%s%s", uri[length] == '/' ? "" : "/", uri + length);
-    return read_authority(cx, *authority, 80, &request->target);
+    return http_authority(cx, *authority, HTTP_PORT, &request->target);
 }
 
 static const char *field_value(struct ctx *cx, const char *line)
@@ -136,10 +136,11 @@ static bool read_fields(struct ctx *cx, char *rest, const char *values[FIELDS], 
 static bool check_host(struct ctx *cx, const char *value, const struct http_request *request)
 {
     struct host_entry host;
-    return read_authority(cx, value, request->tunnel ? request->target.port : 80, &host) &&
-           (streq(host.text, request->target.text) ||
-            refuse(cx, "the Host header names %s but the request is for %s; make them agree",
-                   host.text, request->target.text));
+    if (!http_authority(cx, value, request->tunnel ? request->target.port : HTTP_PORT, &host))
+        return false;
+    return streq(host.text, request->target.text) ||
+           refuse(cx, "the Host header names %s but the request is for %s; make them agree",
+                  host.text, request->target.text);
 }
 
 static bool read_framing(struct ctx *cx, const char *values[FIELDS], struct http_request *request)

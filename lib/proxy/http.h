@@ -6,7 +6,7 @@
 
 #include "policy/host.h"
 
-enum { HTTP_MAX_HEAD = 64 << 10 };
+enum { HTTP_PORT = 80, HTTP_MAX_HEAD = 64 << 10 };
 
 /* Where a request's body ends. All zeros is one that has ended. */
 struct http_body {
@@ -37,6 +37,9 @@ struct http_request {
 /* The length of the head that starts `bytes`, or 0 while more has to come. What cannot be HTTP
  * ends at once, for its parser to refuse. */
 size_t http_head_length(const char *bytes, size_t length);
+
+/* HOST[:PORT], always with a port afterwards. A `usual_port` of 0 demands one, as CONNECT does. */
+bool http_authority(struct ctx *cx, const char *text, uint16_t usual_port, struct host_entry *host);
 
 /* Errors are "bad-request" and "bad-host". */
 bool http_request_parse(struct ctx *cx, const char *head, size_t length,

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "proxy/client.h"
 #include "proxy/dial.h"
+#include "proxy/pump.h"
 #include "proxy/stream.h"
 
 #include <errno.h>
@@ -45,7 +46,7 @@ static void relay(const struct connection *connection)
     OWNED int fd = dial_loopback(&cx, connection->door.kind == DOOR_LISTEN ? &run : NULL,
                                  connection->family, connection->door.port);
     if (fd >= 0)
-        stream_join(connection->fd, fd);
+        pump_both_ways(connection->fd, fd);
     else /* a reset is the nearest thing to a refusal that is left */
         stream_reset_on_close(connection->fd, true);
 }

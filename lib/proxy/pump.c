@@ -1,4 +1,5 @@
-/* Moves a connection's bytes, with one thread for each direction. */
+#include "proxy/pump.h"
+
 #include "base/fd.h"
 #include "proxy/stream.h"
 
@@ -71,7 +72,7 @@ static int tcp_state(int fd)
     return info.tcpi_state;
 }
 
-void stream_linger(int fd)
+void discard_input(int fd)
 {
     char discarded[BUFFER_SIZE];
     for (int64_t deadline = deadline_in(LINGER_MS); time_left(deadline);) {
@@ -106,11 +107,11 @@ void *flow_run(void *argument)
     else
         shutdown(flow->to, outcome == MALFORMED ? SHUT_RDWR : SHUT_WR);
     if (outcome == SINK_BROKE)
-        stream_linger(flow->from);
+        discard_input(flow->from);
     return NULL;
 }
 
-void stream_join(int a, int b)
+void pump_both_ways(int a, int b)
 {
     struct flow there = {.from = a, .to = b}, back = {.from = b, .to = a};
     pthread_t thread;

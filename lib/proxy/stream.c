@@ -1,5 +1,7 @@
 #include "proxy/stream.h"
 
+#include "linux/kernel.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -7,22 +9,18 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { STACK_SIZE = 512 << 10 };
+enum { STACK_SIZE = 512 << 10, IDLE_SECONDS = 60 };
 
 int64_t deadline_in(int milliseconds)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 + milliseconds;
+    return now_ms() + milliseconds;
 }
 
 int time_left(int64_t deadline)
 {
-    int64_t left = deadline - deadline_in(0);
-    return deadline == NO_DEADLINE ? -1 : (int)MAX(left, 0);
+    return deadline == NO_DEADLINE ? -1 : (int)MAX(deadline - now_ms(), 0);
 }
 
 bool stream_readable(int fd, int64_t deadline)
@@ -73,11 +71,9 @@ bool stream_send_text(int fd, const char *text)
 
 void stream_tune(int fd)
 {
-    static const int options[][3] = {{IPPROTO_TCP, TCP_NODELAY, 1},
-                                     {IPPROTO_TCP, TCP_KEEPIDLE, 60},
-                                     {SOL_SOCKET, SO_KEEPALIVE, 1}};
-    for (size_t i = 0; i < COUNT(options); i++)
-        setsockopt(fd, options[i][0], options[i][1], &options[i][2], sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){IDLE_SECONDS}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
 void stream_reset_on_close(int fd, bool reset)

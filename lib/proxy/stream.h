@@ -1,10 +1,10 @@
-/* Bytes on blocking TCP sockets: handshakes with a deadline, and the pump. */
+/* Messages on blocking TCP sockets, with deadlines. */
 #pragma once
 
-#include "proxy/http.h"
+#include "base/ctx.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
+#include <stdint.h>
 
 /* Deadlines are in milliseconds of the monotonic clock. */
 #define NO_DEADLINE INT64_MAX
@@ -22,24 +22,9 @@ bool stream_send_text(int fd, const char *text);
 
 /* Sends small writes at once, and notices a peer that has vanished. */
 void stream_tune(int fd);
-void stream_reset_on_close(int fd, bool reset);
 
-/* Discards input until the peer has all that we sent and our end of stream. To close with unread
- * input would reset the connection, and drop what is still on its way. */
-void stream_linger(int fd);
+/* Whether close, or the end of this process, sends a reset and drops what is unsent. */
+void stream_reset_on_close(int fd, bool reset);
 
 /* A thread with a small stack. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
-
-/* One direction of a connection. */
-struct flow {
-    int from, to;
-    struct http_body *body; /* if set, what follows its end is discarded */
-    atomic_bool malformed;  /* that body was, and `to` has been shut down */
-};
-
-/* Copies a struct flow to its end, and passes that end on. Fit for thread_start. */
-void *flow_run(void *flow);
-
-/* Both directions, until both have ended. */
-void stream_join(int a, int b);

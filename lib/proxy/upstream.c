@@ -30,9 +30,7 @@ bool upstream_parse(struct ctx *cx, const char *url, struct upstream *upstream)
     if (!rest)
         return fail(cx, "upstream", "a proxy's URL starts with http://");
     const char *authority = substring(cx, rest, strcspn(rest, "/")), *at = strrchr(authority, '@');
-    if (!host_parse(cx, at ? at + 1 : authority, &upstream->host) ||
-        (!upstream->host.port &&
-         !host_parse(cx, format(cx, "%s:80", upstream->host.text), &upstream->host)))
+    if (!http_authority(cx, at ? at + 1 : authority, HTTP_PORT, &upstream->host))
         return false;
     upstream->fields = "";
     if (!at)
