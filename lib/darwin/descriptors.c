@@ -4,8 +4,7 @@
 #include <libproc.h>
 #include <unistd.h>
 
-/* There is no close_range, and a descriptor can lie above RLIMIT_NOFILE, so the kernel lists them.
- */
+/* There is no close_range, and a descriptor can lie above RLIMIT_NOFILE: ask the kernel. */
 bool pass_only(struct ctx *cx, const descriptors *inherited)
 {
     int room = proc_pidinfo(getpid(), PROC_PIDLISTFDS, 0, NULL, 0);

@@ -1,5 +1,4 @@
-/* The macOS back end's pure half: a plan as a Seatbelt profile, and a Mac as seen from elsewhere.
- */
+/* The pure half of the macOS back end: a plan as a profile, and a Mac as seen from elsewhere. */
 #pragma once
 
 #include "plan/plan.h"

@@ -28,11 +28,15 @@ static void lower_glob(struct ctx *cx, struct plan *plan, struct glob glob)
         if (!is_ascii(*name))
             need(cx, plan, NEED_SPELLING, written);
     need(cx, plan, glob.rule.rights & MAY_READ ? NEED_HIDE_GLOB : NEED_PROTECT_GLOB, written);
-    stricter_if(cx, plan, glob.names.n > 1 && !glob_floats(&glob),
-                format(cx, "folders on the way to %s cannot be made, moved or removed", written));
+    if (!glob_floats(&glob)) {
+        stricter_if(
+            cx, plan, glob.names.n > 1,
+            format(cx, "folders on the way to %s cannot be made, moved or removed", written));
+        return;
+    }
     EACH (rule, plan->rules) {
-        if (!glob_floats(&glob) || !(is_writable_tree(rule) || rule->effect == EFFECT_SCRATCH) ||
-            rule->type != NODE_FOLDER || path_within(rule->path, root))
+        bool writable = is_writable_tree(rule) || rule->effect == EFFECT_SCRATCH;
+        if (!writable || rule->type != NODE_FOLDER || path_within(rule->path, root))
             continue;
         glob.root = rule->path;
         PUSH(cx, plan->globs, glob);
@@ -61,9 +65,10 @@ static void lower_files(struct ctx *cx, struct plan *plan)
         if (!is_ascii(rule->path + strlen(nearest_existing(cx, plan->facts->view, rule->path))))
             need(cx, plan, NEED_SPELLING, rule->path);
     }
-    stricter_if(cx, plan, writes && !plan->waived[CLASS_TRUST_HANDOFF],
+    bool guards_names = writes && !plan->waived[CLASS_TRUST_HANDOFF];
+    stricter_if(cx, plan, guards_names,
                 "trust-handoff names are protected at every depth of a writable tree");
-    stricter_if(cx, plan, writes && plan->tmp && !plan->waived[CLASS_TRUST_HANDOFF],
+    stricter_if(cx, plan, guards_names && plan->tmp,
                 "no .git or other trust-handoff name can be made in the tmp");
     stricter_if(cx, plan, writes,
                 "a missing folder on the way to something protected or granted cannot be made");

@@ -105,15 +105,19 @@ static const char *each_once(struct ctx *cx, strings list)
     return sbpl_join(cx, &once, "\n    ");
 }
 
-void sbpl_rule(struct profile *p, const char *verb, const char *operations, strings filters,
-               strings conditions)
+void sbpl_rule(struct profile *p, const char *verb, const char *operations, strings filters)
 {
-    struct ctx *cx = p->cx;
-    if (!filters.n)
-        return;
-    const char *any = each_once(cx, filters);
-    PUSH(cx, p->lines,
-         conditions.n ? format(cx, "(%s %s (require-all\n    %s\n  (require-any\n    %s\n)))", verb,
-                               operations, each_once(cx, conditions), any)
-                      : format(cx, "(%s %s\n    %s\n)", verb, operations, any));
+    if (filters.n)
+        PUSH(p->cx, p->lines,
+             format(p->cx, "(%s %s\n    %s\n)", verb, operations, each_once(p->cx, filters)));
+}
+
+void sbpl_deny_if(struct profile *p, const char *operations, strings filters, strings conditions)
+{
+    if (!conditions.n)
+        sbpl_rule(p, "deny", operations, filters);
+    else if (filters.n)
+        PUSH(p->cx, p->lines,
+             format(p->cx, "(deny %s (require-all\n    %s\n  (require-any\n    %s\n)))", operations,
+                    each_once(p->cx, conditions), each_once(p->cx, filters)));
 }

@@ -20,10 +20,10 @@ const char *regex_of_pattern(struct ctx *cx, const char *name);
 #define ANY_FOLDERS "(/[^/]+)*"
 #define AND_BELOW "(/|$)"
 
-/* (VERB OPERATIONS FILTER...) for what matches any of `filters` and each of `conditions`. No
- * filters, no rule. */
-void sbpl_rule(struct profile *p, const char *verb, const char *operations, strings filters,
-               strings conditions);
+/* (VERB OPERATIONS FILTER...) for what matches any of `filters`, and with sbpl_deny_if each of
+ * `conditions` too. No filters, no rule. */
+void sbpl_rule(struct profile *p, const char *verb, const char *operations, strings filters);
+void sbpl_deny_if(struct profile *p, const char *operations, strings filters, strings conditions);
 
 /* seatbelt_paths.c: the rules on paths, in the order in which they are written. */
 void write_allows(struct profile *p);

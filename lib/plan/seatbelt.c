@@ -82,6 +82,22 @@ static void write_if(struct profile *p, bool holds, const char *text)
         PUSH(p->cx, p->lines, text);
 }
 
+static void write_class(struct profile *p, enum deny_class class)
+{
+    size_t heading = p->lines.n;
+    PUSH(p->cx, p->lines, format(p->cx, "\n; Class %s", class_info[class].name));
+    bool in_force = !p->plan->waived[class];
+    if (class == CLASS_RENAME_ANCHORS)
+        write_anchors(p);
+    write_if(p, in_force, classes[class].denied);
+    if (in_force)
+        write_denials(p, class);
+    if (in_force && class == CLASS_TRUST_HANDOFF)
+        write_handoff_names(p);
+    if (p->lines.n == heading + 1) /* nothing came under it */
+        p->lines.n = heading;
+}
+
 const char *seatbelt_profile(struct ctx *cx, const struct plan *plan)
 {
     const struct policy *policy = plan->policy;
@@ -101,19 +117,8 @@ const char *seatbelt_profile(struct ctx *cx, const struct plan *plan)
     write_globs(&p);
     write_if(&p, !plan->any_signal, "(deny system-fcntl (fcntl-command 6)) ; F_SETOWN");
 
-    for (enum deny_class class = 0; class < CLASSES; class ++) {
-        size_t heading = p.lines.n;
-        PUSH(cx, p.lines, format(cx, "\n; Class %s", class_info[class].name));
-        if (class == CLASS_RENAME_ANCHORS)
-            write_anchors(&p);
-        if (!plan->waived[class]) {
-            write_if(&p, true, classes[class].denied);
-            write_denials(&p, class);
-            if (class == CLASS_TRUST_HANDOFF)
-                write_handoff_names(&p);
-        }
-        p.lines.n -= p.lines.n == heading + 1;
-    }
+    for (enum deny_class class = 0; class < CLASSES; class ++)
+        write_class(&p, class);
     PUSH(cx, p.lines, end);
     return sbpl_join(cx, &p.lines, "\n");
 }

@@ -2,6 +2,7 @@
  * any case, so a wrong spelling never gives more. */
 #include "plan/sbpl.h"
 
+#define CHANGE_ENTRY "file-write-create file-write-unlink"
 #define NO_PLAIN_FILE "(require-not (vnode-type REGULAR-FILE))"
 
 /* A rule on a family such as file-write* yields to one on a member, whatever their order. So a
@@ -61,12 +62,6 @@ static strings exemptions(const struct profile *p, enum deny_class class, bool i
     return conditions;
 }
 
-static strings with(struct ctx *cx, strings list, const char *item)
-{
-    PUSH(cx, list, item);
-    return list;
-}
-
 static const char *granted(const struct profile *p, const struct rule *rule)
 {
     struct ctx *cx = p->cx;
@@ -90,9 +85,9 @@ void write_allows(struct profile *p)
             strings *list = right == MAY_WRITE && rule->direct ? &devices : &filters;
             PUSH(p->cx, *list, granted(p, rule));
         }
-        sbpl_rule(p, "allow", operations(p, right), filters, (strings){0});
+        sbpl_rule(p, "allow", operations(p, right), filters);
     }
-    sbpl_rule(p, "allow", "file-write-data", devices, (strings){0});
+    sbpl_rule(p, "allow", "file-write-data", devices);
 }
 
 static const char *regex_of_names(struct ctx *cx, const struct glob *glob, size_t count)
@@ -118,10 +113,10 @@ static void write_socket_patterns(struct profile *p, enum deny_class class)
                            : format(cx, "%s" AND_BELOW, regex_of_names(cx, &glob, glob.names.n)),
                       rule->path);
     }
-    sbpl_rule(p, "deny", operations(p, MAY_CONNECT), filters, exemptions(p, class, true));
-    sbpl_rule(p, "deny", operations(p, MAY_WRITE), filters,
-              with(cx, exemptions(p, class, true),
-                   "(require-any (vnode-type SOCKET) (vnode-type DIRECTORY))"));
+    strings conditions = exemptions(p, class, true);
+    sbpl_deny_if(p, operations(p, MAY_CONNECT), filters, conditions);
+    PUSH(cx, conditions, "(require-any (vnode-type SOCKET) (vnode-type DIRECTORY))");
+    sbpl_deny_if(p, operations(p, MAY_WRITE), filters, conditions);
 }
 
 void write_denials(struct profile *p, enum deny_class class)
@@ -132,14 +127,15 @@ void write_denials(struct profile *p, enum deny_class class)
             add_path(p->cx, &filters[rule->rights], rule->path, rule->literal);
     for (unsigned rights = 1; rights <= MAY_ALL; rights++)
         if (filters[rights].n)
-            sbpl_rule(p, "deny", all_operations(p, rights), filters[rights],
-                      exemptions(p, class, true));
+            sbpl_deny_if(p, all_operations(p, rights), filters[rights], exemptions(p, class, true));
     write_socket_patterns(p, class);
 }
 
 void write_globs(struct profile *p)
 {
     struct ctx *cx = p->cx;
+    strings no_plain_file = {0};
+    PUSH(cx, no_plain_file, NO_PLAIN_FILE);
     EACH (glob, p->plan->globs) {
         if (!glob->sound)
             continue;
@@ -148,9 +144,8 @@ void write_globs(struct profile *p)
                   glob->rule.path);
         for (size_t count = 1; count < glob->names.n && !glob_floats(glob); count++)
             add_regex(cx, &ways, format(cx, "%s$", regex_of_names(cx, glob, count)), "on its way");
-        sbpl_rule(p, "deny", all_operations(p, glob->rule.rights), matches, (strings){0});
-        sbpl_rule(p, "deny", "file-write-create file-write-unlink", ways,
-                  with(cx, (strings){0}, NO_PLAIN_FILE));
+        sbpl_rule(p, "deny", all_operations(p, glob->rule.rights), matches);
+        sbpl_deny_if(p, CHANGE_ENTRY, ways, no_plain_file);
     }
 }
 
@@ -208,12 +203,11 @@ static void add_top(const struct profile *p, struct names *names, strings *heads
 /* A profile cannot tell mkdir from a folder that arrives full, so both are denied. */
 static void write_names(struct profile *p, const struct names *names)
 {
-    const char *entry = "file-write-create file-write-unlink";
-    sbpl_rule(p, "deny", operations(p, MAY_WRITE), names->inside,
-              exemptions(p, CLASS_TRUST_HANDOFF, false));
-    sbpl_rule(p, "deny", entry, names->prefixes, exemptions(p, CLASS_TRUST_HANDOFF, false));
-    sbpl_rule(p, "deny", entry, names->near,
-              with(p->cx, exemptions(p, CLASS_TRUST_HANDOFF, false), NO_PLAIN_FILE));
+    strings conditions = exemptions(p, CLASS_TRUST_HANDOFF, false);
+    sbpl_deny_if(p, operations(p, MAY_WRITE), names->inside, conditions);
+    sbpl_deny_if(p, CHANGE_ENTRY, names->prefixes, conditions);
+    PUSH(p->cx, conditions, NO_PLAIN_FILE);
+    sbpl_deny_if(p, CHANGE_ENTRY, names->near, conditions);
 }
 
 void write_handoff_names(struct profile *p)
@@ -241,7 +235,7 @@ void write_handoff_names(struct profile *p)
     write_names(p, &git);
     write_names(p, &others);
     PUSH(cx, outside_git, unless(cx, sbpl_filter(cx, "regex", format(cx, "%s/", dot_git))));
-    sbpl_rule(p, "deny", operations(p, MAY_WRITE), heads, outside_git);
+    sbpl_deny_if(p, operations(p, MAY_WRITE), heads, outside_git);
 }
 
 /* `path` and the folders above it, where the run could otherwise change them. */
@@ -271,12 +265,12 @@ void write_anchors(struct profile *p)
         if (rule->effect == EFFECT_ALLOW || rule->effect == EFFECT_ANCHOR)
             add_way(p, &allowed, rule->path);
     }
-    sbpl_rule(p, "deny", "file-write-create file-write-unlink", tops, (strings){0});
-    sbpl_rule(p, "deny", "file-write-create", denied, (strings){0});
+    sbpl_rule(p, "deny", CHANGE_ENTRY, tops);
+    sbpl_rule(p, "deny", "file-write-create", denied);
     if (plan->waived[CLASS_RENAME_ANCHORS])
         return;
-    sbpl_rule(p, "deny", "file-write-unlink", pinned,
-              with(cx, exemptions(p, CLASS_RENAME_ANCHORS, false), NO_PLAIN_FILE));
-    sbpl_rule(p, "deny", "file-write-create", allowed,
-              with(cx, exemptions(p, CLASS_RENAME_ANCHORS, false), NO_PLAIN_FILE));
+    strings conditions = exemptions(p, CLASS_RENAME_ANCHORS, false);
+    PUSH(cx, conditions, NO_PLAIN_FILE);
+    sbpl_deny_if(p, "file-write-unlink", pinned, conditions);
+    sbpl_deny_if(p, "file-write-create", allowed, conditions);
 }
