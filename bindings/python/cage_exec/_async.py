@@ -6,7 +6,7 @@ from asyncio.subprocess import Process, SubprocessStreamProtocol
 from collections.abc import AsyncIterator
 from typing import IO, Any
 
-from ._launch import Launch
+from ._launch import Launch, Options
 from ._policy import PolicyLike, Word, Words
 from ._reports import Caged, Receipt, Violation, read_status, read_violation
 
@@ -62,20 +62,12 @@ async def spawn(
     Other keywords are those of asyncio.create_subprocess_exec.
     """
     loop = asyncio.get_running_loop()
+    options = Options(receipt, violations, timeout, flags, bindir)
+    popen = {"stdin": None, "stdout": None, "stderr": None, **popen}
     launch = Launch()
     with contextlib.ExitStack() as stack:
         stack.callback(launch.close)
-        with launch.starting(
-            policy,
-            argv,
-            {"stdin": None, "stdout": None, "stderr": None, **popen},
-            receipt=receipt,
-            violations=violations,
-            live=True,
-            timeout=timeout,
-            flags=flags,
-            bindir=bindir,
-        ) as (line, popen):
+        with launch.starting(policy, argv, popen, options, live=True) as (line, popen):
             transport, protocol = await loop.subprocess_exec(
                 lambda: SubprocessStreamProtocol(limit, loop), *line, **popen
             )

@@ -6,10 +6,18 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from ._policy import PolicyLike, Word, Words, as_policy, find_launcher, words
 from ._reports import Receipt, Violation, read_violation
+
+
+class Options(NamedTuple):
+    receipt: bool
+    violations: bool
+    timeout: float | None
+    flags: Words
+    bindir: Word | None
 
 
 class Launch:
@@ -39,15 +47,14 @@ class Launch:
         policy: PolicyLike,
         argv: Words,
         popen: dict[str, Any],
-        *,
-        receipt: bool,
-        violations: bool,
-        live: bool,
-        timeout: float | None,
-        flags: Words,
-        bindir: Word | None,
+        options: Options,
+        live: bool = False,
     ) -> Iterator[tuple[list[str], dict[str, Any]]]:
-        """Gives subprocess's arguments, and then closes the launcher's ends."""
+        """Gives subprocess's arguments, and then closes the launcher's ends.
+
+        With `live`, violations come on the pipe `stream` and not at the end.
+        """
+        receipt, violations, timeout, flags, bindir = options
         for name in "shell", "executable":
             if popen.get(name):
                 raise ValueError(f"{name} would run outside the cage; put it in argv")

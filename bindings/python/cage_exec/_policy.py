@@ -66,9 +66,7 @@ class Policy:
             "accept": accept,
             "grant": [f"{k}={os.fspath(path)}" for k, path in (grant or {}).items()],
         }
-        added = [
-            f"--{name}={word}" for name in options for word in words(options[name])
-        ]
+        added = [f"--{key}={word}" for key in options for word in words(options[key])]
         return replace(self, arguments=(*self.arguments, *added))
 
 

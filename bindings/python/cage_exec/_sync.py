@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 from typing import Any
 
-from ._launch import Launch
+from ._launch import Launch, Options
 from ._policy import PolicyLike, Word, Words
 from ._reports import Caged, CageError, Receipt, Violation, read_status
 
@@ -26,20 +26,11 @@ class Popen(subprocess.Popen[Any]):
         bindir: Word | None = None,
         **popen: Any,
     ) -> None:
+        options = Options(receipt, violations, timeout, flags, bindir)
         self._launch = launch = Launch()
         with contextlib.ExitStack() as undo:
             undo.callback(launch.close)
-            with launch.starting(
-                policy,
-                argv,
-                popen,
-                receipt=receipt,
-                violations=violations,
-                live=False,
-                timeout=timeout,
-                flags=flags,
-                bindir=bindir,
-            ) as (line, popen):
+            with launch.starting(policy, argv, popen, options) as (line, popen):
                 super().__init__(line, **popen)
                 undo.push(self)
             self.args = line[line.index("--") + 1 :]
