@@ -13,8 +13,8 @@ import subprocess
 import threading
 from pathlib import Path
 
+import common
 import harness
-import isolate
 from mocks import allowing
 
 MEBIBYTE = bytes(1 << 20)
@@ -68,7 +68,7 @@ def start_clients(box, port):
         "direct": box.spawn(*command, port),
         "socat": box.spawn(*command, start_socat(box, port)),
     }
-    for tier in ["t1", "t2"] if harness.has_user_namespaces() else ["t2"]:
+    for tier in common.tiers():
         options = ["--tier", tier, *allowing(f"127.0.0.1:{port}")]
         clients[tier] = box.start(*command, port, options=options)
     return clients
@@ -82,11 +82,7 @@ def measure(client, count, size):
 def compare(title, clients, count, size):
     rounds = [[measure(c, count, size) for c in clients.values()] for _ in range(5)]
     times = [statistics.median(column) for column in zip(*rounds)]
-    cells = [
-        f"{name} {time:8.2f} ms ({time / times[0]:.2f})"
-        for name, time in zip(clients, times)
-    ]
-    print(f"{title:32}", "   ".join(cells), flush=True)
+    common.print_times(title, clients, times)
 
 
 def proxy_memory():
@@ -115,16 +111,8 @@ def main():
     parser.add_argument("--mebibytes", type=int, default=1024)
     parser.add_argument("--connections", type=int, default=10_000)
     arguments = parser.parse_args()
-    isolate.enter()
-    os.umask(0o022)
-    with harness.as_user(), harness.scratch_folder() as prefix:
-        harness.install(prefix)
-        with harness.scratch_folder() as root:
-            box = harness.Box(root, prefix, harness.Host("t1"))
-            try:
-                run(box, arguments.mebibytes, arguments.connections)
-            finally:
-                box.close()
+    with common.installed() as prefix, common.new_box(prefix) as box:
+        run(box, arguments.mebibytes, arguments.connections)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ import shutil
 import statistics
 import time
 
+import common
 import harness
-import isolate
 
 
 def approved(box, name, program, grants=1):
@@ -59,13 +59,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--megabytes", type=int, default=100)
     arguments = parser.parse_args()
-    isolate.enter()
-    os.umask(0o022)
-    with harness.as_user(), harness.scratch_folder() as prefix:
-        harness.install(prefix)
-        with harness.scratch_folder() as root:
-            box = harness.Box(root, prefix, harness.Host("t1"))
-            run(box, arguments.rounds, arguments.megabytes)
+    with common.installed() as prefix, common.new_box(prefix) as box:
+        run(box, arguments.rounds, arguments.megabytes)
 
 
 if __name__ == "__main__":
