@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
 import isolate  # noqa: E402
+from mocks import Mocks  # noqa: E402
 
 
 def pytest_configure():
@@ -105,6 +106,18 @@ def box(new_box, host):
 @pytest.fixture
 def plain_box(new_box, best_tier):
     return new_box(harness.Host(best_tier))
+
+
+@pytest.fixture
+def mocks():
+    with Mocks() as made:
+        yield made
+
+
+@pytest.fixture
+def site(box):
+    """A folder for Mocks.web to serve."""
+    return harness.write(box.outside / "site/page", "served").parent
 
 
 @pytest.fixture

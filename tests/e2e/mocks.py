@@ -10,6 +10,7 @@ import ssl
 import struct
 import subprocess
 import threading
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import TIMEOUT, as_root, write
@@ -124,6 +125,16 @@ class Mocks(contextlib.ExitStack):
         before = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (before[1], before[1]))
         self.callback(resource.setrlimit, resource.RLIMIT_NOFILE, before)
+
+    def disable_ipv6(self):
+        """Only for a suite that has a network namespace of its own."""
+
+        def disable(value):
+            with as_root():
+                Path("/proc/sys/net/ipv6/conf/lo/disable_ipv6").write_text(value)
+
+        disable("1")
+        self.callback(disable, "0")
 
     def replace_file(self, path, replacement):
         """Only for a suite that has a mount namespace of its own."""

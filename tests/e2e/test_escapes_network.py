@@ -7,7 +7,7 @@ import socket
 
 import pytest
 from harness import DENIED, T2, acting_as, write
-from mocks import PUBLIC, Mocks
+from mocks import PUBLIC
 from test_sockets import NETS, Peer, need_ipv6
 
 CLOSED = ["none", "loopback", "listed"]
@@ -66,18 +66,17 @@ def test_no_datagram_reaches_the_host(box):
 
 @pytest.mark.root
 @pytest.mark.isolated
-def test_neither_the_name_server_nor_a_public_address_is_reached(box):
-    with Mocks() as mocks:
-        names = mocks.names(box.outside, [])
-        address = PUBLIC, mocks.echo(PUBLIC).port
-        for net in CLOSED:
-            run = Peer(box, NETS[net])
-            assert run.dial(address) in ("EACCES", "ENETUNREACH")
-            assert run("getaddrinfo('leak.test', 80)") != "ok"
-        control = Peer(box, "all")
-        assert control.dial(address) == "ok"
-        control("threading.Thread(target=getaddrinfo, args=['seen.test', 80]).start()")
-        assert b"seen" in names.recv(512)
+def test_neither_the_name_server_nor_a_public_address_is_reached(box, mocks):
+    names = mocks.names(box.outside, [])
+    address = PUBLIC, mocks.echo(PUBLIC).port
+    for net in CLOSED:
+        run = Peer(box, NETS[net])
+        assert run.dial(address) in ("EACCES", "ENETUNREACH")
+        assert run("getaddrinfo('leak.test', 80)") != "ok"
+    control = Peer(box, "all")
+    assert control.dial(address) == "ok"
+    control("threading.Thread(target=getaddrinfo, args=['seen.test', 80]).start()")
+    assert b"seen" in names.recv(512)
 
 
 def test_a_runs_servers_answer_neither_the_host_nor_another_run(box):
@@ -209,12 +208,11 @@ def test_a_services_socket_needs_its_waiver(box, name, variable, waiver):
     assert Peer(box, env=env, options=["--waive", waiver]).dial(path) == "ok"
 
 
-def test_the_upstreams_credentials_are_not_visible_inside(box):
-    with Mocks() as mocks:
-        upstream = f"http://user:made-up-word@{mocks.echo().target}"
-        policy = {"net": {"allow": ["allowed.test"], "upstream": upstream}}
-        script = "env; cat /proc/[0-9]*/{environ,cmdline} ../../policy-* || true"
-        result = box.sh(script, policy=policy, env={"https_proxy": upstream})
+def test_the_upstreams_credentials_are_not_visible_inside(box, mocks):
+    upstream = f"http://user:made-up-word@{mocks.echo().target}"
+    policy = {"net": {"allow": ["allowed.test"], "upstream": upstream}}
+    script = "env; cat /proc/[0-9]*/{environ,cmdline} ../../policy-* || true"
+    result = box.sh(script, policy=policy, env={"https_proxy": upstream})
     assert "https_proxy=http://127.0.0.1:" in result.output
     assert "made-up-word" not in str(result)
 

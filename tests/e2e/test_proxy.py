@@ -6,11 +6,10 @@ import os
 import select
 import socket
 import struct
-from pathlib import Path
 
 import pytest
-from harness import PYTHON, as_root, wait_until, write
-from mocks import PUBLIC, Mocks, allowing, answer_query, read_all, read_head
+from harness import PYTHON, wait_until
+from mocks import PUBLIC, allowing, answer_query, read_all, read_head
 
 pytestmark = pytest.mark.hosts("t1", "t2")
 
@@ -48,17 +47,6 @@ PROTOCOLS = {
     "connect": 'curl -sS --proxytunnel "$@"',
     "socks": 'curl -sS --proxy "socks5h${http_proxy#http}" "$@"',
 }
-
-
-@pytest.fixture
-def mocks():
-    with Mocks() as made:
-        yield made
-
-
-@pytest.fixture
-def site(box):
-    return write(box.outside / "site/page", "served").parent
 
 
 def client(box, script, server, **keywords):
@@ -265,9 +253,9 @@ def test_a_reset_that_the_upload_meets_first_still_breaks_the_download(box, mock
         reset(stream)
 
     # The download is stalled at the reset, so only the upload can learn of it.
-    script = "stream = tunnel(target); input(); stream.send(b'x'); time.sleep(0.1)\n"
+    script = "s = tunnel(target); input(); s.send(b'x'); time.sleep(0.1); rest(s)"
     server = mocks.tcp(serve)
-    command = [*PYTHON, "-c", CLIENT + script + "rest(stream)", server.target]
+    command = [*PYTHON, "-c", CLIENT + script, server.target]
     process = box.start(*command, options=allowing(server))
     first_seen(server)
     assert "ConnectionResetError" in process.finish("\n").stderr
@@ -362,12 +350,7 @@ class TestNames:
         assert answer(box, request, "inner.test", server).endswith("served\n")
 
     def test_the_next_address_is_tried_on_a_host_without_ipv6(self, box, mocks, site):
-        def disable_ipv6(value):
-            with as_root():
-                Path("/proc/sys/net/ipv6/conf/lo/disable_ipv6").write_text(value)
-
-        disable_ipv6("1")
-        mocks.callback(disable_ipv6, "0")
+        mocks.disable_ipv6()
         request = f"GET http://both.test:{mocks.web(site).port}/page HTTP/1.1\r\n\r\n"
         text = answer(box, request, "both.test", "127.0.0.1", "[::1]")
         assert text.endswith("served\n")

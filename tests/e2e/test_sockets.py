@@ -5,7 +5,7 @@ import shutil
 import socket
 
 import pytest
-from harness import PYTHON, T1, T2, as_root
+from harness import PYTHON, T1, T2
 
 NETS = {
     "none": "none",
@@ -145,28 +145,21 @@ def test_listen_leads_in_and_not_out(box):
 
 @pytest.mark.root
 @pytest.mark.isolated
-def test_ports_work_on_a_host_without_ipv6(box):
-    def disable(value):
-        with as_root(), open("/proc/sys/net/ipv6/conf/lo/disable_ipv6", "w") as knob:
-            knob.write(value)
-
+def test_ports_work_on_a_host_without_ipv6(box, mocks):
     need_ipv6()
     try:
-        disable("1")
+        mocks.disable_ipv6()
     except OSError:
         pytest.skip("the network's settings are read-only here")
-    try:
-        host = Peer(box, caged=False)
-        assert host.serve(("::1", 0)) == "EADDRNOTAVAIL"
-        out, into = host.serve(("127.0.0.1", 0)), free_port()
-        run = Peer(box, {"host_ports": [out], "listen": [into]})
-        assert run(f"dial(('127.0.0.1', {out})).send(b'x')") == 1
-        assert host("servers[0].accept()[0].recv(1).decode()") == "x"
-        assert run.serve(("127.0.0.1", into)) == into
-        assert host(f"dial(('127.0.0.1', {into})).send(b'y')") == 1
-        assert run("servers[0].accept()[0].recv(1).decode()") == "y"
-    finally:
-        disable("0")
+    host = Peer(box, caged=False)
+    assert host.serve(("::1", 0)) == "EADDRNOTAVAIL"
+    out, into = host.serve(("127.0.0.1", 0)), free_port()
+    run = Peer(box, {"host_ports": [out], "listen": [into]})
+    assert run(f"dial(('127.0.0.1', {out})).send(b'x')") == 1
+    assert host("servers[0].accept()[0].recv(1).decode()") == "x"
+    assert run.serve(("127.0.0.1", into)) == into
+    assert host(f"dial(('127.0.0.1', {into})).send(b'y')") == 1
+    assert run("servers[0].accept()[0].recv(1).decode()") == "y"
 
 
 @pytest.mark.parametrize("net", NETS)

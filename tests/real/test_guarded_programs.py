@@ -1,19 +1,9 @@
 """Real tools that lean on the write guard, or on the warden being out of sight."""
 
 import io
-import shutil
 import tarfile
-from pathlib import Path
 
-import pytest
 from harness import write
-
-
-def need(box, program):
-    found = shutil.which(program, path=box.env["PATH"]) or shutil.which(program)
-    if not found:
-        pytest.skip(f"the unprivileged user can run no {program}")
-    box.env["PATH"] += f":{Path(found).parent}"
 
 
 def test_git_stashes_rebases_and_collects_garbage(box):
@@ -41,8 +31,8 @@ def test_git_add_sees_only_the_users_files_during_a_run_and_after_sigkill(box):
     assert box.git("status", "--porcelain", "--ignored") == "A  new\n"
 
 
-def test_npm_installs_and_removes_a_package_that_holds_protected_names(box):
-    need(box, "npm")
+def test_npm_installs_and_removes_a_package_that_holds_protected_names(box, need):
+    need("npm")
     box.make_repository()
     files = {
         "package.json": b'{"name": "dep", "version": "1.0.0"}',
@@ -74,14 +64,14 @@ def test_parallel_make_builds_through_a_protected_makefile(box):
 TRACED = ["sh", "-c", "mkdir made; echo done"]
 
 
-def test_strace_follows_children_inside_the_cage(box):
-    need(box, "strace")
+def test_strace_follows_children_inside_the_cage(box, need):
+    need("strace")
     assert box.run("strace", "-f", "-o", "trace", *TRACED).output == "done\n"
     assert '"made", 0777' in (box.workspace / "trace").read_text()
 
 
-def test_strace_follows_a_launch_from_outside_to_its_end(box):
-    need(box, "strace")
+def test_strace_follows_a_launch_from_outside_to_its_end(box, need):
+    need("strace")
     trace = box.root / "trace"
     assert box.run(*TRACED, before=["strace", "-f", "-o", trace]).output == "done\n"
     assert '"made", 0777' in trace.read_text()

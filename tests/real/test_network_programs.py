@@ -4,22 +4,10 @@ import json
 import shutil
 
 import pytest
-from harness import REPO, as_root, write
-from mocks import Mocks, allowing, make_identity
-from test_real_programs import node, packages  # noqa: F401
+from harness import write
+from mocks import allowing, make_identity
 
 pytestmark = pytest.mark.hosts("t1", "t2", "docker")
-
-
-@pytest.fixture
-def mocks():
-    with Mocks() as made:
-        yield made
-
-
-@pytest.fixture
-def site(box):
-    return write(box.outside / "site/page", "served").parent
 
 
 @pytest.fixture
@@ -132,19 +120,19 @@ def test_npm_installs_from_a_registry(box, site, servers):
     assert output == "installed\n" and "403" in error
 
 
-def test_an_mcp_server_fetches_under_the_official_client(box, mocks, site, request):
-    runtime, folder = map(request.getfixturevalue, ["node", "packages"])
-    with as_root():
-        server = shutil.copy(REPO / "tests/real/mcp-fetch-server.mjs", folder)
+def test_an_mcp_server_fetches_under_the_official_client(
+    box, mocks, site, node, packages
+):
+    server = packages / "mcp-fetch-server.mjs"
     allowed, other = mocks.web(site), mocks.web(site)
     urls = [f"{mock.url}/page" for mock in (allowed, other)]
     calls = [{"name": "fetch", "arguments": {"url": url}} for url in urls]
 
     def results(*launcher):
-        client = [runtime, folder / "mcp-client.mjs", json.dumps(calls)]
-        return json.loads(box.bare(*client, *launcher, runtime, server).output)
+        client = [node, packages / "mcp-client.mjs", json.dumps(calls)]
+        return json.loads(box.bare(*client, *launcher, node, server).output)
 
-    options = ["--preset", "mcp-server", "--read", folder, *allowing(allowed)]
+    options = ["--preset", "mcp-server", "--read", packages, *allowing(allowed)]
     fetched, refused = results(*box.launcher(), *options, "--")
     assert fetched == {"isError": False, "text": "served"}
     assert refused["isError"] and f"--allow-host {other.target}" in refused["text"]

@@ -1,11 +1,8 @@
 """Real tools do real work under the shipped presets."""
 
 import json
-import shutil
-from pathlib import Path
 
-import pytest
-from harness import BUILD, REPO, SECRET, as_root, scratch_folder, write
+from harness import SECRET, write
 
 MAKEFILE = """
 hello: main.o libgreet.a
@@ -50,16 +47,6 @@ def test_python_makes_a_venv_and_runs_a_process_pool_in_it(box):
     assert (box.workspace / ".venv/bin/pip").exists()
 
 
-@pytest.fixture
-def node(box):
-    """Node, where the user can run it. Root's may be in a private home."""
-    found = shutil.which("node", path=box.env["PATH"]) or shutil.which("node")
-    if not found:
-        pytest.skip("the unprivileged user can run no node")
-    box.env["PATH"] += f":{Path(found).parent}"
-    return found
-
-
 CHILDREN = """
 const { execFileSync, execSync, fork } = require("node:child_process");
 if (process.send) {
@@ -87,16 +74,6 @@ def test_npm_installs_a_local_package_without_touching_the_hosts_cache(box, node
         node -e 'require("dep")'"""
     assert box.sh(script).output == "installed\n"
     assert not (box.home / ".npm").exists()
-
-
-@pytest.fixture(scope="session")
-def packages():
-    with scratch_folder() as folder:
-        with as_root():
-            modules = "node_modules"
-            shutil.copytree(BUILD / "real" / modules, folder / modules, symlinks=True)
-            shutil.copy(REPO / "tests/real/mcp-client.mjs", folder)
-        yield folder
 
 
 def test_the_mcp_filesystem_server_reaches_only_what_is_granted(box, node, packages):
