@@ -1,9 +1,9 @@
 /* A rule on a path holds only if its files have no other name, and if we can see where it leads. */
 #include "plan/internal.h"
 
-static void note_file(struct gatherer *g, const struct rule *rule, const char *path)
+static void note_file(struct gatherer *g, const struct rule *rule, const char *path,
+                      struct node node)
 {
-    struct node node = g->view->look(path);
     /* A file of the system's can be changed under no name, and read if it is meant to be. */
     if (node.type == NODE_FILE && node.names > 1 && node.ours)
         PUSH(g->cx, g->linked, {path, node, rule->rights, rule->class});
@@ -20,7 +20,7 @@ strings survey(struct gatherer *g, const struct rule *rule, struct reach reach)
 {
     strings folders = {0}, found = {0};
     if (rule->type == NODE_FILE)
-        note_file(g, rule, rule->path);
+        note_file(g, rule, rule->path, resolve(g, rule->path).node);
     if (rule->type == NODE_FOLDER && !rule->literal)
         PUSH(g->cx, folders, rule->path);
     for (size_t next = 0; next < folders.n && reach.entries; next++) {
@@ -28,12 +28,16 @@ strings survey(struct gatherer *g, const struct rule *rule, struct reach reach)
         folder_entries entries = g->view->list(g->cx, folder, reach.entries);
         reach.entries -= entries.n;
         EACH (entry, entries) {
+            if (entry->type != NODE_LINK &&
+                (!reach.deep || (entry->type == NODE_FILE && is_sample(rule, entry->name))))
+                continue;
+            const char *path = path_join(g->cx, folder, entry->name);
             if (entry->type == NODE_LINK)
-                PUSH(g->cx, found, path_join(g->cx, folder, entry->name));
-            else if (entry->type == NODE_FILE && reach.deep && !is_sample(rule, entry->name))
-                note_file(g, rule, path_join(g->cx, folder, entry->name));
-            else if (entry->type == NODE_FOLDER && reach.deep && !streq(entry->name, "worktrees"))
-                PUSH(g->cx, folders, path_join(g->cx, folder, entry->name));
+                PUSH(g->cx, found, path);
+            else if (entry->type == NODE_FILE)
+                note_file(g, rule, path, g->view->look(path));
+            else if (entry->type == NODE_FOLDER && !streq(entry->name, "worktrees"))
+                PUSH(g->cx, folders, path);
         }
     }
     if (!reach.entries && rule->class == CLASS_NONE && rule->type == NODE_FOLDER)

@@ -27,20 +27,35 @@ static void keep_links(struct gatherer *g, const links *followed)
             PUSH(g->cx, g->plan->links, *link);
 }
 
+static void add_rule(struct gatherer *g, const struct rule *rule)
+{
+    if (!g->allows || !is_idle(g->allows, rule))
+        PUSH(g->cx, g->plan->rules, *rule);
+}
+
+static void drop_idle_rules(struct gatherer *g)
+{
+    struct rule_range all = {g->plan->rules.at, g->plan->rules.n};
+    g->allows = allow_rules(g->cx, g->plan);
+    g->plan->rules.n = 0;
+    EACH (rule, all)
+        add_rule(g, rule);
+}
+
 /* Each link on the way to a rule gets a rule of its own, so that it cannot be turned elsewhere. */
 static void add_resolved(struct gatherer *g, struct rule rule, const struct resolved *to,
                          unsigned link_rights)
 {
     rule.path = to->path;
     rule.type = to->node.type;
-    PUSH(g->cx, g->plan->rules, rule);
+    add_rule(g, &rule);
     rule.effect = rule.effect == EFFECT_ALLOW ? EFFECT_ANCHOR : rule.effect;
     rule.rights = link_rights;
     rule.literal = true;
     rule.type = NODE_LINK;
     EACH (link, to->links) {
         rule.path = link->path;
-        PUSH(g->cx, g->plan->rules, rule);
+        add_rule(g, &rule);
     }
 }
 
@@ -96,7 +111,6 @@ struct rule add_deny(struct gatherer *g, struct rule rule)
     struct resolved to = resolve(g, rule.path);
     /* People switch a file off by linking it to /dev/null, and Nix links dotfiles into a store
      * that everyone reads. Neither target belongs to a class. */
-
     if (rule.class != CLASS_NONE && to.links.n &&
         (to.node.type == NODE_DEVICE ||
          (!to.node.ours && to.node.public && rule.rights == MAY_ALL)))
@@ -281,9 +295,9 @@ bool plan_gather(struct ctx *cx, const struct policy *bound, const struct facts 
         struct resolved to = resolve(&g, *path);
         keep_links(&g, &to.links);
     }
-    gather_classes(&g);
     if (!facts->explains && !facts->macos) /* a profile allows some paths that are in no rule */
-        drop_idle_rules(cx, plan);
+        drop_idle_rules(&g);
+    gather_classes(&g);
     sort_rules(plan);
     EACH (rule, plan->rules)
         if (rule->effect == EFFECT_ALLOW && rule->rights && !settle(cx, plan, rule))

@@ -41,7 +41,7 @@ static bool is_sound(const char *pattern)
     return !streq(pattern, "..");
 }
 
-strings path_names(struct ctx *cx, const char *path)
+static strings path_names(struct ctx *cx, const char *path)
 {
     strings names = {0};
     while (*(path += strspn(path, "/"))) {

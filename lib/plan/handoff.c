@@ -6,6 +6,7 @@ struct question {
     struct ctx *cx;
     const struct plan *plan;
     const char *path;
+    const struct rule *nearest;
 };
 
 /* Whether the names at `at`, a place in the path, are `length` bytes of `names` and end there. */
@@ -76,11 +77,20 @@ static enum handoff as_top_name(const struct question *q, const char *at)
     return found;
 }
 
+/* These two ask about the first `length` bytes of the path. */
 static bool is_writable_top(const struct question *q, size_t length)
 {
-    struct rule_range rules = rules_at(q->plan, q->path, length);
-    EACH (rule, rules)
-        if (is_writable_tree(rule))
+    for (const struct rule *rule = q->nearest; rule; rule = next_over(q->plan, rule))
+        if (rule->length == length && is_writable_tree(rule))
+            return true;
+    return false;
+}
+
+static bool is_gitdir(const struct question *q, size_t length)
+{
+    for (const struct rule *rule = q->nearest; rule; rule = next_over(q->plan, rule))
+        if (rule->length == length && rule->effect == EFFECT_GITDIR &&
+            !strncmp(rule->path, q->path, length))
             return true;
     return false;
 }
@@ -98,7 +108,7 @@ static enum handoff at_any_depth(const struct question *q)
     for (const char *at = q->path + 1; at && *at; at = next_name(at)) {
         size_t folder = at - q->path > 1 ? (size_t)(at - q->path - 1) : 1;
         in_tree |= is_writable_top(q, folder);
-        in_git |= marked(q->plan, EFFECT_GITDIR, q->path, folder) || is(q, at, ".git");
+        in_git |= is_gitdir(q, folder) || is(q, at, ".git");
         if (in_tree && !(in_git && is(q, at, "HEAD")))
             found = worse(found, as_top_name(q, at));
     }
@@ -107,15 +117,15 @@ static enum handoff at_any_depth(const struct question *q)
 
 enum handoff handoff_at(struct ctx *cx, const struct plan *plan, const char *path)
 {
-    const struct question q = {cx, plan, path};
+    const struct question q = {cx, plan, path, first_over(plan, path)};
     enum handoff in_git = HANDOFF_NONE, at_top = HANDOFF_NONE;
-    if (marked(plan, EFFECT_GITDIR, path, strlen(path)))
+    if (is_gitdir(&q, strlen(path)))
         in_git = HANDOFF_PREFIX;
     for (const char *at = path + 1; at && *at; at = next_name(at)) {
         size_t folder = at - path > 1 ? (size_t)(at - path - 1) : 1;
         if (is(&q, at, ".git"))
             in_git = worse(in_git, in_gitdir(&q, next_name(at)));
-        if (marked(plan, EFFECT_GITDIR, path, folder)) {
+        if (is_gitdir(&q, folder)) {
             in_git = worse(in_git, in_gitdir(&q, at));
             continue;
         }

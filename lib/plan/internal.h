@@ -59,7 +59,9 @@ struct gatherer {
     struct plan *plan;
     const struct view *view;
     VEC(struct linked_file) linked; /* denied files with more than one name */
-    void **folders;                 /* what has been looked at, as a tsearch tree */
+    void **seen;                    /* what has been looked at, as a tsearch tree */
+    struct seen *root, *last;
+    const struct plan *allows; /* once they are all known, idle rules are left out */
 };
 
 struct resolved {
@@ -69,7 +71,7 @@ struct resolved {
 };
 
 struct gatherer gatherer(struct ctx *cx, struct plan *plan, const struct view *view);
-folder_entries entries_of(struct gatherer *g, const char *path);
+folder_entries entries_of(struct gatherer *g, const char *name); /* such as "/etc", in the root */
 struct resolved resolve(struct gatherer *g, const char *path);
 
 /* gather.c. `rule.path` is as written; these resolve it. */
@@ -103,17 +105,22 @@ struct rule_range {
     struct rule *at;
     size_t n;
 };
-void drop_idle_rules(struct ctx *cx, struct plan *plan);
 void sort_rules(struct plan *plan);
-struct rule_range rules_at(const struct plan *plan, const char *path, size_t length);
+struct rule_range rules_at(const struct plan *plan, const char *path);
 struct rule_range rules_below(const struct plan *plan, const char *path);
-bool marked(const struct plan *plan, enum effect effect, const char *path, size_t length);
+const struct rule *marked(const struct plan *plan, enum effect effect, const char *path);
+/* The rules at and above a path: the nearest first, and those at one path by their effects. */
+const struct rule *first_over(const struct plan *plan, const char *path);
+const struct rule *next_over(const struct plan *plan, const struct rule *rule);
+/* Most class rules lie where nothing is granted, and would only slow every search. */
+const struct plan *allow_rules(struct ctx *cx, const struct plan *plan);
+bool is_idle(const struct plan *allows, const struct rule *rule);
 const struct rule *allow_over(const struct plan *plan, const char *path, enum right right);
 
 /* globs.c. A set, as in "[!a-f_]", holds only set_members; set_length is 0 for any other. */
 extern const char set_members[];
 size_t set_length(const char *set);
-strings path_names(struct ctx *cx, const char *path);
+
 struct glob glob_split(struct ctx *cx, const char *pattern);
 bool glob_floats(const struct glob *glob); /* one name, at any depth */
 const struct rule *glob_over(const struct plan *plan, enum right right, const char *path);

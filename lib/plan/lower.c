@@ -47,8 +47,8 @@ static bool lower_scratch(struct ctx *cx, struct plan *plan)
     bool nested = false;
     if (policy->tmp) {
         plan->tmp = !plan->t1 ? path_join(cx, facts->host_tmp, facts->unique_name)
-                    : marked(plan, EFFECT_ALLOW, "/tmp", strlen("/tmp")) ? "/cage-tmp"
-                                                                         : "/tmp";
+                    : marked(plan, EFFECT_ALLOW, "/tmp") ? "/cage-tmp"
+                                                         : "/tmp";
         bool runs_code = policy->map_exec == MAP_READABLE;
         add_scratch(cx, plan, plan->tmp, data | (runs_code ? MAY_EXEC : 0), "fs.tmp");
         nested |= plan->t1 && add_pockets(cx, plan, plan->tmp);

@@ -12,43 +12,33 @@ struct findings {
     bool spared;              /* by a waiver */
 };
 
-static size_t parent_length(const char *path, size_t length)
-{
-    while (path[--length] != '/')
-        continue;
-    return length ? length : 1;
-}
-
 static struct findings find(struct ctx *cx, const struct plan *plan, enum right right,
                             const char *path)
 {
     struct findings f = {0};
     bool barred = false;
-    for (size_t length = strlen(path);; length = parent_length(path, length)) {
-        struct rule_range rules = rules_at(plan, path, length);
-        EACH (rule, rules) { /* in the order of their effects, so a barrier comes after an allow */
-            if (rule->literal && path[length])
-                continue;
-            if (strncmp(rule->path, path, length) != 0 &&
-                !(rule->effect == EFFECT_DENY && plan->facts->view->folds_case(cx, path)))
-                continue;
-            if (rule->effect == EFFECT_ALLOW && rule->rights & right && !barred && !f.allow)
-                f.allow = rule;
-            if (rule->effect == EFFECT_DENY && rule->rights & right &&
-                (!f.deny[rule->class] || rule->rights == MAY_ALL))
-                f.deny[rule->class] = rule;
-            f.granted |= rule->effect == EFFECT_ALLOW && !barred ? rule->rights : 0;
-            f.denied |= rule->effect == EFFECT_DENY ? rule->rights : 0;
-            if (rule->effect == EFFECT_WAIVE)
-                f.waived[rule->class] = true;
-            f.spared |= rule->effect == EFFECT_WAIVED;
-            if (rule->effect == EFFECT_SCRATCH && !barred)
-                f.scratch = rule;
-            barred |= rule->effect == EFFECT_SCRATCH || rule->effect == EFFECT_BARRIER;
-        }
-        if (length == 1)
-            return f;
+    for (const struct rule *rule = first_over(plan, path); rule; rule = next_over(plan, rule)) {
+        if (rule->literal && path[rule->length])
+            continue;
+        if (strncmp(rule->path, path, rule->length) != 0 &&
+            !(rule->effect == EFFECT_DENY && plan->facts->view->folds_case(cx, path)))
+            continue;
+        if (rule->effect == EFFECT_ALLOW && rule->rights & right && !barred && !f.allow)
+            f.allow = rule;
+        if (rule->effect == EFFECT_DENY && rule->rights & right &&
+            (!f.deny[rule->class] || rule->rights == MAY_ALL))
+            f.deny[rule->class] = rule;
+        f.granted |= rule->effect == EFFECT_ALLOW && !barred ? rule->rights : 0;
+        f.denied |= rule->effect == EFFECT_DENY ? rule->rights : 0;
+        if (rule->effect == EFFECT_WAIVE)
+            f.waived[rule->class] = true;
+        f.spared |= rule->effect == EFFECT_WAIVED;
+        if (rule->effect == EFFECT_SCRATCH && !barred)
+            f.scratch = rule;
+        /* At one path, a barrier comes after an allow. */
+        barred |= rule->effect == EFFECT_SCRATCH || rule->effect == EFFECT_BARRIER;
     }
+    return f;
 }
 
 const struct rule *allow_over(const struct plan *plan, const char *path, enum right right)
@@ -116,11 +106,19 @@ static bool is_process_entry(const char *path)
     return rest && (!*rest || (rest[0] == '/' && rest[1] >= '0' && rest[1] <= '9'));
 }
 
+/* Every change to a file comes by here, so the plain start of a pattern is compared first. */
 static bool pattern_matches(const char *pattern, const char *path)
 {
-    const char *name = after(pattern, "*/");
-    return name ? !fnmatch(name, path_name(path), 0)
-                : !fnmatch(pattern, path, FNM_PATHNAME | FNM_LEADING_DIR);
+    int flags = FNM_PATHNAME | FNM_LEADING_DIR;
+    if (*pattern == '*') {
+        pattern += strlen("*/");
+        path = path_name(path);
+        flags = 0;
+    }
+    size_t plain = 0;
+    while (path[plain] && path[plain] == pattern[plain])
+        plain++;
+    return strcspn(pattern, "*[") <= plain && !fnmatch(pattern, path, flags);
 }
 
 /* A socket that is known by its name must also keep that name. */
@@ -190,7 +188,7 @@ static struct verdict judge_anchors(struct ctx *cx, const struct plan *plan, enu
 {
     bool leaves = change == CHANGE_MOVE_WAY && !plan_waives(plan, CLASS_RENAME_ANCHORS, path);
     bool arrives = change == CHANGE_PLACE_WAY;
-    struct rule_range at = rules_at(plan, path, strlen(path)), below = rules_below(plan, path);
+    struct rule_range at = rules_at(plan, path), below = rules_below(plan, path);
     struct rule_range near = {at.at, at.n + below.n};
     EACH (rule, near) {
         bool is_below = rule >= below.at;

@@ -13,14 +13,9 @@ static const struct link usual_links[] = {
 static const struct rule *scratch_over(const struct plan *plan, const char *path)
 {
     const char *const places[] = {plan->tmp, plan->policy->shm ? "/dev/shm" : NULL};
-    EACH_OF (place, places) {
-        if (!*place || !path_below(path, *place))
-            continue;
-        struct rule_range rules = rules_at(plan, *place, strlen(*place));
-        EACH (rule, rules)
-            if (rule->effect == EFFECT_SCRATCH)
-                return rule;
-    }
+    EACH_OF (place, places)
+        if (*place && path_below(path, *place))
+            return marked(plan, EFFECT_SCRATCH, *place);
     return NULL;
 }
 
@@ -44,7 +39,7 @@ static void add_granted(struct ctx *cx, struct plan *plan)
     EACH (grant, plan->grants) {
         struct mount mount = bind_of(plan, grant->path, grant->type, grant->rights);
         mount.optional = grant->optional;
-        if (marked(plan, EFFECT_SCRATCH, grant->path, strlen(grant->path))) {
+        if (marked(plan, EFFECT_SCRATCH, grant->path)) {
             mount.kind = grant->direct ? MOUNT_PTYS : MOUNT_FRESH;
         } else if (grant->type == NODE_DEVICE || (grant->direct && after(grant->path, "/dev"))) {
             mount.devices = true;
@@ -112,7 +107,7 @@ static void add_ways(struct ctx *cx, struct plan *plan)
     PUSH(cx, plan->mounts, {MOUNT_CWD, facts->cwd, .folder = true});
     EACH (rule, plan->rules)
         if (rule->effect == EFFECT_BARRIER && scratch_over(plan, rule->path) &&
-            !marked(plan, EFFECT_ALLOW, rule->path, strlen(rule->path)) &&
+            !marked(plan, EFFECT_ALLOW, rule->path) &&
             facts->view->look(rule->path).type != NODE_LINK)
             PUSH(cx, plan->mounts, {MOUNT_FRESH, rule->path, .folder = true});
 }

@@ -29,6 +29,7 @@ struct rule {
     enum node_type type;
     enum deny_class class;
     struct origin origin;
+    unsigned length, next; /* once sorted: of the path, and where next_over leads, from 1 */
 };
 
 /* A rule by pattern. `rule.path` is as written. */

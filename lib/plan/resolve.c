@@ -1,17 +1,29 @@
-/* Follows a path as the kernel would, noting each link. */
+/* Follows a path as the kernel would, noting each link. The hundreds of paths in a plan share a few
+ * folders, so the host is asked about each name once. */
 #include "plan/internal.h"
 
 #include <search.h>
 
-enum { MOST_LINKS = 40, QUESTIONS_BEFORE_LISTING = 6, MOST_LISTED = 400 };
+enum { MOST_LINKS = 40, MISSES_BEFORE_LISTING = 6, MOST_LISTED = 400 };
 
 struct seen {
-    const char *path;
+    struct seen *folder; /* NULL for the root */
+    const char *name;
+    size_t length;
+    const char *path, *target;
     struct node node;
-    unsigned questions;
-    bool listed;
-    folder_entries entries; /* all of them, or none */
+    unsigned misses;
+    bool listed; /* a name that is not among the entries is missing */
+    folder_entries entries;
 };
+
+static int seen_order(const void *left, const void *right)
+{
+    const struct seen *a = left, *b = right;
+    return a->folder != b->folder   ? ((uintptr_t)a->folder < (uintptr_t)b->folder ? -1 : 1)
+           : a->length != b->length ? (a->length < b->length ? -1 : 1)
+                                    : memcmp(a->name, b->name, a->length);
+}
 
 static void keep(void *item)
 {
@@ -25,111 +37,100 @@ static void forget(void *tree)
 
 struct gatherer gatherer(struct ctx *cx, struct plan *plan, const struct view *view)
 {
-    return (struct gatherer){cx, plan, view,
-                             .folders = own(cx, alloc(cx, 1, sizeof(void *)), forget)};
+    struct seen *root = alloc(cx, 1, sizeof *root);
+    *root = (struct seen){.path = "/", .node.type = NODE_FOLDER};
+    return (struct gatherer){cx,           plan,
+                             view,         .root = root,
+                             .last = root, .seen = own(cx, alloc(cx, 1, sizeof(void *)), forget)};
 }
 
-static struct seen *recall(const struct gatherer *g, const char *path)
+/* A listing tells what is missing only on the plain file systems, which do not fold case. */
+static void note_miss(struct gatherer *g, struct seen *folder, const char *path)
 {
-    struct seen **found = tfind(&path, g->folders, strings_order);
-    return found ? *found : NULL;
+    if (++folder->misses != MISSES_BEFORE_LISTING || g->view->folds_case(g->cx, path))
+        return;
+    folder->entries = g->view->list(g->cx, folder->path, MOST_LISTED);
+    folder->listed = folder->entries.n && folder->entries.n < MOST_LISTED;
 }
 
-folder_entries entries_of(struct gatherer *g, const char *path)
+static bool is_known_missing(const struct seen *folder, const char *name, size_t length)
 {
-    struct seen *folder = recall(g, path);
-    if (!folder)
-        return g->view->list(g->cx, path, SIZE_MAX);
-    if (!folder->entries.n)
-        folder->entries = g->view->list(g->cx, path, SIZE_MAX);
-    return folder->entries;
+    EACH (entry, folder->entries)
+        if (*entry->name == *name && !strncmp(entry->name, name, length) && !entry->name[length])
+            return false;
+    return folder->listed;
 }
 
-/* Once a folder has been asked for many names, its listing says which are missing. That holds only
- * on the plain file systems, which are also those that do not fold case. */
-static struct node look_in(struct gatherer *g, struct seen *folder, const char *path)
+/* NULL for a name that the listing lacks. */
+static struct seen *step(struct gatherer *g, struct seen *folder, const char *name, size_t length)
 {
-    if (folder && ++folder->questions == QUESTIONS_BEFORE_LISTING &&
-        !g->view->folds_case(g->cx, path) && g->view->look(path).type != NODE_BLOCKED) {
-        if (!folder->entries.n)
-            folder->entries = g->view->list(g->cx, folder->path, MOST_LISTED);
-        folder->entries.n = folder->entries.n == MOST_LISTED ? 0 : folder->entries.n;
-        folder->listed = folder->entries.n && folder->entries.n < MOST_LISTED;
-    }
-    const char *name = path_name(path);
-    bool missing = folder && folder->listed;
-    for (size_t i = 0; missing && i < folder->entries.n; i++)
-        missing = *folder->entries.at[i].name != *name || !streq(folder->entries.at[i].name, name);
-    return missing ? (struct node){.type = NODE_MISSING} : g->view->look(path);
-}
-
-/* The hundreds of paths in a plan share a few folders, so each is looked at once. */
-static struct seen *look_on_the_way(struct gatherer *g, struct seen *folder, const char *path)
-{
-    struct seen *seen = recall(g, path);
-    if (seen)
-        return seen;
-    seen = alloc(g->cx, 1, sizeof *seen);
-    seen->path = substring(g->cx, path, strlen(path));
-    seen->node = look_in(g, folder, path);
-    tsearch(seen, g->folders, strings_order);
+    if (*name == '.' && (length == 1 || (length == 2 && name[1] == '.')))
+        return length == 2 && folder->folder ? folder->folder : folder;
+    if (is_known_missing(folder, name, length))
+        return NULL;
+    struct seen **found =
+        tfind(&(struct seen){folder, name, .length = length}, g->seen, seen_order);
+    if (found)
+        return *found;
+    struct seen *seen = alloc(g->cx, 1, sizeof *seen);
+    const char *path = path_join(g->cx, folder->path, substring(g->cx, name, length));
+    *seen = (struct seen){folder, path_name(path), length, path, .node = g->view->look(path)};
+    if (seen->node.type == NODE_LINK)
+        seen->target = g->view->read_link(g->cx, path);
+    if (seen->node.type == NODE_MISSING)
+        note_miss(g, folder, path);
+    tsearch(seen, g->seen, seen_order);
     return seen;
 }
 
-static void drop_name(char *path)
+/* Where the host has nothing more to say, the rest of a path is only text. */
+static void add_rest(struct ctx *cx, struct resolved *r, const char *rest)
 {
-    *strrchr(path, '/') = '\0';
+    char *path = alloc(cx, strlen(r->path) + strlen(rest) + 2, 1);
+    char *end = streq(r->path, "/") ? path : stpcpy(path, r->path);
+    for (size_t length; (length = strcspn(rest += strspn(rest, "/"), "/")); rest += length) {
+        if (length == 1 && *rest == '.')
+            continue;
+        r->node = (struct node){.type = r->node.type == NODE_BLOCKED ? NODE_BLOCKED : NODE_MISSING};
+        if (length != 2 || !after(rest, ".."))
+            end = mempcpy(stpcpy(end, "/"), rest, length);
+        else if (end > path)
+            end = strrchr(path, '/');
+        *end = '\0';
+    }
+    r->path = *path ? path : "/";
 }
 
 struct resolved resolve(struct gatherer *g, const char *path)
 {
-    struct resolved r = {.node.type = NODE_FOLDER};
-    char *done = alloc(g->cx, strlen(path) + 2, 1); /* empty for the root */
-    size_t known = (size_t)(path_name(path) - path);
-    struct seen *folder = known > 1 ? recall(g, memcpy(done, path, known - 1)) : NULL;
-    if (folder && folder->node.type != NODE_LINK) {
-        r.node = folder->node;
-        path += known;
-    } else {
-        folder = NULL;
-        *done = '\0';
-    }
-    while (*(path += strspn(path, "/"))) {
-        const char *name = path;
+    struct resolved r = {0};
+    struct seen *at = g->last, *next;
+    while (at->folder && !path_within(path, at->path))
+        at = at->folder;
+    path += at->folder ? strlen(at->path) : 0;
+    while (at->node.type == NODE_FOLDER && *(path += strspn(path, "/"))) {
         size_t length = strcspn(path, "/");
+        if (!(next = step(g, g->last = at, path, length)))
+            break;
         path += length;
-        if (length == 1 && *name == '.')
-            continue;
-        if (r.node.type != NODE_FOLDER && r.node.type != NODE_BLOCKED)
-            r.node = (struct node){.type = NODE_MISSING};
-        if (length == 2 && after(name, "..")) {
-            if (*done)
-                drop_name(done);
-            folder = NULL;
-            continue;
+        at = next;
+        if (at->target && r.links.n < MOST_LINKS) {
+            PUSH(g->cx, r.links, {at->path, at->target});
+            path = format(g->cx, "%s%s", at->target, path);
+            at = *at->target == '/' ? g->root : at->folder;
         }
-        *(char *)mempcpy(stpcpy(done + strlen(done), "/"), name, length) = '\0';
-        if (r.node.type != NODE_FOLDER)
-            continue;
-        r.node =
-            *path ? (folder = look_on_the_way(g, folder, done))->node : look_in(g, folder, done);
-        if (r.node.type != NODE_LINK)
-            continue;
-
-        folder = NULL;
-        const char *target = r.links.n < MOST_LINKS ? g->view->read_link(g->cx, done) : NULL;
-        r.node = (struct node){.type = target ? NODE_FOLDER : NODE_BLOCKED};
-        if (!target)
-            continue;
-        PUSH(g->cx, r.links, {substring(g->cx, done, strlen(done)), target});
-        path = format(g->cx, "%s%s", target, path);
-        char *longer = alloc(g->cx, strlen(done) + strlen(path) + 2, 1);
-        drop_name(done);
-        stpcpy(longer, *target == '/' ? "" : done);
-        done = longer;
     }
-    r.path = *done ? done : "/";
+    r.path = at->path;
+    r.node = at->node.type == NODE_LINK ? (struct node){.type = NODE_BLOCKED} : at->node;
+    if (*path)
+        add_rest(g->cx, &r, path);
     return r;
+}
+
+folder_entries entries_of(struct gatherer *g, const char *name)
+{
+    const struct seen *folder = step(g, g->root, name + 1, strlen(name + 1));
+    return folder && folder->listed ? folder->entries : g->view->list(g->cx, name, SIZE_MAX);
 }
 
 const char *plan_real_path(struct ctx *cx, const struct view *view, const char *path)

@@ -8,35 +8,71 @@ static int rank(char c)
     return c == '/' ? 1 : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' + 1 : c ? (unsigned char)c + 1 : 0;
 }
 
-/* path_order without regard to case, against the first `length` bytes of `b`. */
-static int folded_order(const char *a, const char *b, size_t length)
+/* path_order without regard to case. */
+static int folded_order(const char *a, const char *b)
 {
-    size_t i = 0;
-    for (; i < length; i++)
-        if (a[i] != b[i] && rank(a[i]) != rank(b[i]))
-            return rank(a[i]) - rank(b[i]);
-    return rank(a[i]);
+    for (; *a && (*a == *b || rank(*a) == rank(*b)); a++)
+        b++;
+    return rank(*a) - rank(*b);
+}
+
+static bool folded_within(const char *path, const char *tree, size_t length)
+{
+    return length == 1 ||
+           (!strncasecmp(path, tree, length) && (!path[length] || path[length] == '/'));
+}
+
+static bool covers(const struct rule *rule, const char *path)
+{
+    return folded_within(path, rule->path, rule->length);
 }
 
 static int rule_order(const void *left, const void *right)
 {
     const struct rule *a = left, *b = right;
-    int order = folded_order(a->path, b->path, strlen(b->path));
+    int order = folded_order(a->path, b->path);
     return order ? order : (int)a->effect - (int)b->effect;
+}
+
+const struct rule *next_over(const struct plan *plan, const struct rule *rule)
+{
+    return rule->next ? &plan->rules.at[rule->next - 1] : NULL;
+}
+
+/* All that lies over a path lies over the rule before it too, or is that rule. */
+static const struct rule *climb(const struct plan *plan, size_t before, const char *path)
+{
+    const struct rule *rule = before ? &plan->rules.at[before - 1] : NULL;
+    while (rule && rule > plan->rules.at && rule[-1].next == (size_t)(rule - plan->rules.at) + 1)
+        rule--;
+    while (rule && !covers(rule, path))
+        rule = next_over(plan, rule);
+    return rule;
 }
 
 void sort_rules(struct plan *plan)
 {
+    struct rule *rules = plan->rules.at;
     if (plan->rules.n)
-        qsort(plan->rules.at, plan->rules.n, sizeof *plan->rules.at, rule_order);
+        qsort(rules, plan->rules.n, sizeof *rules, rule_order);
+    for (unsigned i = 0; i < plan->rules.n; i++) {
+        rules[i].length = (unsigned)strlen(rules[i].path);
+        if (i && !folded_order(rules[i - 1].path, rules[i].path)) {
+            rules[i].next = rules[i - 1].next;
+            rules[i - 1].next = i + 1;
+        } else {
+            const struct rule *above = climb(plan, i, rules[i].path);
+            rules[i].next = above ? (unsigned)(above - rules) + 1 : 0;
+        }
+    }
 }
 
-static size_t first_not_before(const struct plan *plan, const char *path, size_t length)
+static size_t first_after(const struct plan *plan, const char *path)
 {
     size_t low = 0, high = plan->rules.n;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (folded_order(plan->rules.at[middle].path, path, length) < 0)
+        if (folded_order(plan->rules.at[middle].path, path) <= 0)
             low = middle + 1;
         else
             high = middle;
@@ -44,60 +80,54 @@ static size_t first_not_before(const struct plan *plan, const char *path, size_t
     return low;
 }
 
-static bool folded_within(const char *path, const char *tree)
+const struct rule *first_over(const struct plan *plan, const char *path)
 {
-    size_t length = strlen(tree);
-    return length == 1 ||
-           (!strncasecmp(path, tree, length) && (!path[length] || path[length] == '/'));
-}
-
-/* Most class rules lie where nothing is granted, and would only slow every search. */
-void drop_idle_rules(struct ctx *cx, struct plan *plan)
-{
-    struct plan allows = {0}, outermost = {0};
-    EACH (rule, plan->rules)
-        if (rule->effect == EFFECT_ALLOW)
-            PUSH(cx, allows.rules, *rule);
-    sort_rules(&allows);
-    EACH (rule, allows.rules)
-        if (!outermost.rules.n ||
-            !folded_within(rule->path, outermost.rules.at[outermost.rules.n - 1].path))
-            PUSH(cx, outermost.rules, *rule);
-
-    const struct rule *trees = outermost.rules.at;
-    size_t kept = 0;
-    EACH (rule, plan->rules) {
-        size_t next = first_not_before(&outermost, rule->path, strlen(rule->path));
-        if ((rule->effect != EFFECT_DENY && rule->effect != EFFECT_ANCHOR) ||
-            (trees && next && folded_within(rule->path, trees[next - 1].path)) ||
-            (next < outermost.rules.n && folded_within(trees[next].path, rule->path)))
-            plan->rules.at[kept++] = *rule;
-    }
-    plan->rules.n = kept;
-}
-
-struct rule_range rules_at(const struct plan *plan, const char *path, size_t length)
-{
-    size_t low = first_not_before(plan, path, length), high = low;
-    while (high < plan->rules.n && !folded_order(plan->rules.at[high].path, path, length))
-        high++;
-    return (struct rule_range){plan->rules.at + low, high - low};
+    return climb(plan, first_after(plan, path), path);
 }
 
 struct rule_range rules_below(const struct plan *plan, const char *path)
 {
-    struct rule_range at = rules_at(plan, path, strlen(path)), below = {at.at + at.n, 0};
+    struct rule_range below = {plan->rules.at + first_after(plan, path), 0};
     while (below.at + below.n < plan->rules.at + plan->rules.n &&
-           folded_within(below.at[below.n].path, path))
+           folded_within(below.at[below.n].path, path, strlen(path)))
         below.n++;
     return below;
 }
 
-bool marked(const struct plan *plan, enum effect effect, const char *path, size_t length)
+struct rule_range rules_at(const struct plan *plan, const char *path)
 {
-    struct rule_range rules = rules_at(plan, path, length);
+    size_t high = first_after(plan, path), low = high;
+    while (low && !folded_order(plan->rules.at[low - 1].path, path))
+        low--;
+    return (struct rule_range){plan->rules.at + low, high - low};
+}
+
+const struct rule *marked(const struct plan *plan, enum effect effect, const char *path)
+{
+    struct rule_range rules = rules_at(plan, path);
     EACH (rule, rules)
-        if (rule->effect == effect && !strncmp(rule->path, path, length))
-            return true;
-    return false;
+        if (rule->effect == effect && streq(rule->path, path))
+            return rule;
+    return NULL;
+}
+
+const struct plan *allow_rules(struct ctx *cx, const struct plan *plan)
+{
+    struct plan *allows = alloc(cx, 1, sizeof *allows);
+    allows->rules.at = reserve(cx, plan->rules.n, sizeof *plan->rules.at);
+    EACH (rule, plan->rules)
+        if (rule->effect == EFFECT_ALLOW)
+            allows->rules.at[allows->rules.n++] = *rule;
+    sort_rules(allows);
+    return allows;
+}
+
+bool is_idle(const struct plan *allows, const struct rule *rule)
+{
+    if (rule->effect != EFFECT_DENY && rule->effect != EFFECT_ANCHOR)
+        return false;
+    size_t next = first_after(allows, rule->path);
+    return !climb(allows, next, rule->path) &&
+           (next == allows->rules.n ||
+            !folded_within(allows->rules.at[next].path, rule->path, strlen(rule->path)));
 }
