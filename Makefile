@@ -32,7 +32,7 @@ archive = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a)),-l$(1))
 LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs libcjson) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs-only-L libbsd libmd) \
 	$(call archive,bsd) $(call archive,md) -pthread
-SYSTEM_HARDENING = -fstack-clash-protection
+SYSTEM_HARDENING = -fstack-clash-protection -fno-plt
 SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
 SYSTEM_OBJECTS = $(call objects,lib/linux/*.c lib/launch/linux/*.c lib/proxy/*.c lib/warden/*.c) \
 	$(B)/gen/filters.o

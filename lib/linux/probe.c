@@ -77,7 +77,9 @@ void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *i
         struct stat st;
         if (fstat(*fd, &st) < 0)
             continue;
-        facts->inherits_files |= S_ISREG(st.st_mode) || S_ISDIR(st.st_mode);
+        if (S_ISREG(st.st_mode) || S_ISDIR(st.st_mode))
+            PUSH(cx, facts->inherited,
+                 {node_type_of(st.st_mode), .device = st.st_dev, .inode = st.st_ino});
         facts->inherits_folder |= S_ISDIR(st.st_mode);
         if (!facts->terminal && S_ISCHR(st.st_mode) && isatty(*fd))
             facts->terminal = descriptor_path(cx, *fd);

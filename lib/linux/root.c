@@ -1,5 +1,6 @@
-/* Builds the root of T1 from the plan's list, and enters it. Paths are opened without following
- * links: another run in the same workspace could have planted one since we planned. */
+/* Builds the root of T1 from the plan's list, and enters it. Another run in the same workspace
+ * could have planted a link since we planned, so what a run can reach is opened without following
+ * any. */
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -10,25 +11,25 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-struct site {
-    struct ctx *cx;
-    int root;
-    int proc;
-    descriptors to_seal; /* tmpfs mounts that become read-only once they are filled */
-};
-
-static int new_file_system(const char *type, const char *option, const char *value, unsigned flags)
+/* While we build, the new root is the working directory, and absolute paths mean the host's. */
+static const char *name_of(const struct mount *m)
 {
-    OWNED int context = fsopen(type, FSOPEN_CLOEXEC);
-    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, option, value, 0) < 0 ||
-        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    return fsmount(context, FSMOUNT_CLOEXEC, flags | MOUNT_ATTR_NOSUID);
+    return m->path + 1;
+}
+
+static unsigned flags_of(const struct mount *m)
+{
+    return (m->writable ? 0 : MOUNT_ATTR_RDONLY) | (m->devices ? 0 : MOUNT_ATTR_NODEV) |
+           (m->mappable ? 0 : MOUNT_ATTR_NOEXEC) | MOUNT_ATTR_NOSUID;
 }
 
 static int new_tmpfs(const char *mode, unsigned flags)
 {
-    return new_file_system("tmpfs", "mode", mode, flags | MOUNT_ATTR_NODEV);
+    OWNED int context = fsopen("tmpfs", FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "mode", mode, 0) < 0 ||
+        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, flags | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
 static int copy_tree(int dir, const char *path)
@@ -38,18 +39,19 @@ static int copy_tree(int dir, const char *path)
                          (*path ? 0U : AT_EMPTY_PATH));
 }
 
-static bool set_flags(int tree, unsigned flags, unsigned recursive)
+static bool set_flags(int dir, const char *path, unsigned flags, unsigned recursive)
 {
     struct mount_attr attributes = {.attr_set = flags};
-    return mount_setattr(tree, "", AT_EMPTY_PATH | recursive, &attributes, sizeof attributes) == 0;
+    return mount_setattr(dir, path, AT_EMPTY_PATH | recursive, &attributes, sizeof attributes) == 0;
 }
 
 static int new_bind(const char *source, unsigned flags)
 {
     OWNED int object = open_direct(AT_FDCWD, source, O_PATH | O_NOFOLLOW, 0);
     OWNED int tree = object < 0 ? -1 : copy_tree(object, "");
-    return tree >= 0 && set_flags(tree, flags | MOUNT_ATTR_NOSUID, AT_RECURSIVE) ? fd_take(&tree)
-                                                                                 : -1;
+    return tree >= 0 && set_flags(tree, "", flags | MOUNT_ATTR_NOSUID, AT_RECURSIVE)
+               ? fd_take(&tree)
+               : -1;
 }
 
 static bool attach(int tree, int dir, const char *path)
@@ -59,113 +61,86 @@ static bool attach(int tree, int dir, const char *path)
                       MOVE_MOUNT_F_EMPTY_PATH | (*path ? 0 : MOVE_MOUNT_T_EMPTY_PATH)) == 0;
 }
 
-static int make_entry(const struct site *site, const struct mount *m)
+/* The steps are sorted, so the folders on the way to the last one need not be made again. */
+static bool make_entry(struct ctx *cx, const struct mount *m, const char **last)
 {
-    const char *name = m->path + 1;
-    if (m->kind == MOUNT_LINK)
-        return symlinkat(m->source, site->root, name);
-    if (m->folder)
-        return mkdirat(site->root, name, m->kind == MOUNT_CWD ? 0111 : 0755);
-    return mknodat(site->root, name, S_IFREG, 0);
-}
-
-static bool make_with_parents(const struct site *site, const struct mount *m)
-{
-    if (make_entry(site, m) == 0)
-        return true;
-    if (errno != ENOENT)
-        return false;
-    char *name = substring(site->cx, m->path + 1, strlen(m->path + 1));
-    for (char *slash = name; (slash = strchr(slash, '/')); *slash++ = '/') {
+    char *path = substring(cx, m->path, strlen(m->path));
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        if (mkdirat(site->root, name, 0755) < 0 && errno != EEXIST)
+        if (!path_below(*last, path) && mkdir(path + 1, 0755) < 0 && errno != EEXIST)
             return false;
     }
-    return make_entry(site, m) == 0;
+    *last = m->path;
+    return (m->kind == MOUNT_LINK ? symlink(m->source, name_of(m))
+            : m->folder           ? mkdir(name_of(m), m->kind == MOUNT_CWD ? 0111 : 0755)
+                                  : mknod(name_of(m), S_IFREG, 0)) == 0;
 }
 
-static bool place(const struct site *site, const struct mount *m, int tree)
+static bool place(const struct mount *m, int tree)
 {
-    if (tree < 0)
-        return false;
-    if (!m->inside)
-        return make_with_parents(site, m) && attach(tree, site->root, m->path + 1);
-    OWNED int target = open_direct(site->root, m->path + 1, O_PATH | O_NOFOLLOW, 0);
+    if (tree < 0 || !m->inside)
+        return attach(tree, AT_FDCWD, name_of(m));
+    OWNED int target = open_direct(AT_FDCWD, name_of(m), O_PATH | O_NOFOLLOW, 0);
     return target >= 0 && attach(tree, target, "");
+}
+
+static bool mount_fresh(const struct mount *m, const char *type, const char *options)
+{
+    unsigned long flags = (m->kind == MOUNT_PTYS ? 0 : MS_NODEV) | (m->mappable ? 0 : MS_NOEXEC);
+    errno = EINVAL; /* the plan puts none inside a bind, where a link could be on the way */
+    return !m->inside && mount(type, name_of(m), type, flags | MS_NOSUID, options) == 0;
 }
 
 /* A mount can be copied only from within its namespace, so the real /proc stays, covered by the
  * run's. "self" is mounted as the link that it is: it gives a pid, which is looked up in ours. */
-static bool place_proc(const struct site *site, const struct mount *m)
+static bool place_proc(const struct mount *m, int proc)
 {
-    static const char *const selves[] = {"self", "thread-self"};
-
-    OWNED int own = new_tmpfs("755", MOUNT_ATTR_NOEXEC);
-    if (!place(site, m, site->proc) || !attach(own, site->root, "proc"))
+    static const char *const selves[] = {"proc/self", "proc/thread-self"};
+    if (!place(m, proc) || !mount_fresh(m, "tmpfs", "mode=755"))
         return false;
     EACH_OF (name, selves) {
-        OWNED int link = copy_tree(site->proc, *name);
-        if (mknodat(own, *name, S_IFREG, 0) < 0 || !attach(link, own, *name))
+        OWNED int link = copy_tree(proc, path_name(*name));
+        if (mknod(*name, S_IFREG, 0) < 0 || !attach(link, AT_FDCWD, *name))
             return false;
     }
     return true;
 }
 
-static bool take_step(struct site *site, const struct mount *m)
+/* Most of a base is out of every run's reach. That is bound by name, in half the time. */
+static bool place_bind(const struct mount *m)
 {
-    unsigned flags = (m->writable ? 0 : MOUNT_ATTR_RDONLY) | (m->devices ? 0 : MOUNT_ATTR_NODEV) |
-                     (m->mappable ? 0 : MOUNT_ATTR_NOEXEC);
-    OWNED int tree = -1;
+    bool by_name = m->steady && !m->inside;
+    OWNED int tree = by_name ? -1 : new_bind(m->source, flags_of(m));
+    if (by_name ? mount(m->source, name_of(m), NULL, MS_BIND | MS_REC, NULL) < 0 : tree < 0)
+        return m->optional && (errno == ENOENT || errno == EACCES) &&
+               (m->inside || remove(name_of(m)) == 0);
+    return by_name ? set_flags(AT_FDCWD, name_of(m), flags_of(m), AT_RECURSIVE) : place(m, tree);
+}
+
+/* On a mount without devices, a device cannot be opened. */
+static bool place_cover(const struct mount *m)
+{
+    const unsigned flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
+    OWNED int tree = m->folder ? new_tmpfs("0", flags) : new_bind("/dev/null", flags);
+    return place(m, tree);
+}
+
+static bool take_step(const struct mount *m, int proc)
+{
     switch (m->kind) {
     case MOUNT_BIND:
-        tree = new_bind(m->source, flags);
-        return (tree < 0 && m->optional && (errno == ENOENT || errno == EACCES)) ||
-               place(site, m, tree);
+        return place_bind(m);
     case MOUNT_FRESH:
-        tree = new_tmpfs(m->writable ? "1777" : "755", flags & MOUNT_ATTR_NOEXEC);
-        if (!place(site, m, tree))
-            return false;
-        if (!m->writable)
-            PUSH(site->cx, site->to_seal, fd_take(&tree));
-        return true;
+        return mount_fresh(m, "tmpfs", m->writable ? "mode=1777" : "mode=755");
     case MOUNT_PTYS:
-        tree = new_file_system("devpts", "ptmxmode", "666", MOUNT_ATTR_NOEXEC);
-        return place(site, m, tree);
-    case MOUNT_COVER: /* on a mount without devices, a device cannot be opened */
-        flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
-        tree = m->folder ? new_tmpfs("0", flags) : new_bind("/dev/null", flags);
-        return place(site, m, tree);
+        return mount_fresh(m, "devpts", "ptmxmode=666");
+    case MOUNT_COVER:
+        return place_cover(m);
     case MOUNT_PROC:
-        return place_proc(site, m);
-    default: /* /etc may be there already */
-        return make_with_parents(site, m) || (m->folder && errno == EEXIST);
+        return place_proc(m, proc);
+    default: /* the entry is all that there is to it */
+        return true;
     }
-}
-
-/* Half the mounts are entries of /etc, read-only. Nobody but root can plant a link on the way
- * to those, so they are bound by name and sealed all at once, which takes half the time. */
-static bool is_routine(const struct plan *plan, const struct mount *m)
-{
-    return m->kind == MOUNT_BIND && !m->inside && !m->writable && !m->devices && m->mappable &&
-           plan->facts->uid && m->optional && after(m->path, "/etc/") &&
-           !strchr(m->path + strlen("/etc/"), '/');
-}
-
-static bool place_routine(const struct site *site, const struct plan *plan)
-{
-    if (fchdir(site->root) < 0)
-        return fail_errno(site->cx, "cannot enter the run's root");
-    EACH (m, plan->mounts)
-        if (is_routine(plan, m) &&
-            !(make_with_parents(site, m) &&
-              (mount(m->source, m->path + 1, NULL, MS_BIND | MS_REC, NULL) == 0 ||
-               (errno == ENOENT && remove(m->path + 1) == 0))))
-            return fail_errno(site->cx, "cannot place %s in the run's root", m->path);
-    struct mount_attr open = {.attr_clr = MOUNT_ATTR_RDONLY};
-    return (set_flags(site->root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID,
-                      AT_RECURSIVE) &&
-            mount_setattr(site->root, "", AT_EMPTY_PATH, &open, sizeof open) == 0) ||
-           fail_errno(site->cx, "cannot make the system's files read-only");
 }
 
 bool copy_proc(struct ctx *cx, const struct plan *plan, int *proc)
@@ -179,26 +154,24 @@ bool copy_proc(struct ctx *cx, const struct plan *plan, int *proc)
 
 bool enter_root(struct ctx *cx, const struct plan *plan, int proc)
 {
-    /* Stacked on "/", it needs no folder on the host, and absolute paths still mean the host's. */
-    struct site site = {cx, new_tmpfs("755", MOUNT_ATTR_NOEXEC), proc, {0}};
-    if (!attach(site.root, AT_FDCWD, "/"))
+    /* Stacked on "/", it needs no folder on the host. */
+    OWNED int root = new_tmpfs("755", MOUNT_ATTR_NOEXEC);
+    if (!attach(root, AT_FDCWD, "/") || fchdir(root) < 0)
         return fail_errno(cx, "cannot mount the run's root");
-    PUSH(cx, site.to_seal, site.root);
     mode_t mask = umask(0);
-    if (!place_routine(&site, plan))
-        return false;
+    const char *last = "/";
     EACH (m, plan->mounts)
-        if (!is_routine(plan, m) && !take_step(&site, m))
+        if (!(m->inside || make_entry(cx, m, &last)) || !take_step(m, proc))
             return fail_errno(cx, "cannot place %s in the run's root", m->path);
     umask(mask);
-    if (syscall(SYS_pivot_root, ".", ".") < 0)
-        return fail_errno(cx, "cannot enter the run's root (--tier t2 does without one)");
-    EACH (tree, site.to_seal) {
-        if (!set_flags(*tree, MOUNT_ATTR_RDONLY, 0))
-            return fail_errno(cx, "cannot make the run's root read-only");
-        fd_close(tree);
-    }
-    return true;
+    bool sealed = set_flags(root, "", MOUNT_ATTR_RDONLY, 0);
+    EACH (m, plan->mounts)
+        if (m->kind == MOUNT_FRESH && !m->writable)
+            sealed = sealed && set_flags(root, name_of(m), MOUNT_ATTR_RDONLY, 0);
+    if (!sealed)
+        return fail_errno(cx, "cannot make the run's root read-only");
+    return syscall(SYS_pivot_root, ".", ".") == 0 ||
+           fail_errno(cx, "cannot enter the run's root (--tier t2 does without one)");
 }
 
 int copy_host_root(void)

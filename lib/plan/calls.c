@@ -110,8 +110,8 @@ static void lower_socket_calls(struct plan *plan)
     calls[CALLS_SOCKET_UNIX_DATAGRAM] = no_unix;
     calls[CALLS_PAIR] = allow;
     calls[CALLS_SOCKET_UNIX] = plan->unix_sockets ? make : no_unix;
-    calls[CALLS_SOCKET_TCP] = some ? make : no_net;
-    calls[CALLS_SOCKET_UDP] = some && !shared ? make : no_net;
+    calls[CALLS_SOCKET_TCP] = some ? make : pass;
+    calls[CALLS_SOCKET_UDP] = some && !shared ? make : pass;
     calls[CALLS_SOCKET_IP] = all ? make : no_net;
     calls[CALLS_SOCKET_ROUTE] = all || plan->own_network || plan->waived[CLASS_SOCKET_FAMILIES]
                                     ? make

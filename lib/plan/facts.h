@@ -68,7 +68,8 @@ struct facts {
     const char *connector;   /* our cagectl, which ssh needs to reach the proxy; or NULL */
     const char *policy_file; /* where the policy was read, or NULL */
     strings passages;        /* paths whose links must lead the same way inside */
-    bool inherits_files;     /* a descriptor that the command gets is a file or folder */
+    VEC(struct node)
+    inherited; /* the files and folders among the descriptors that the command gets */
     bool inherits_folder;
     bool owner_unseen; /* the parent process is outside our PID namespace */
     bool explains;     /* a denial must name its rule even where nothing is granted */

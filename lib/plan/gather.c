@@ -96,6 +96,7 @@ bool add_allow(struct gatherer *g, struct rule rule)
                     streq(to.path, "/dev/shm") ? "shm" : "pty");
     rule.effect = EFFECT_ALLOW;
     rule.class = CLASS_NONE;
+    rule.steady &= to.steady;
     rule.direct = to.node.type == NODE_DEVICE || is_kernel_file(to.path);
     if (g->plan->policy->exec == EXEC_ANY && rule.rights & MAY_READ)
         rule.rights |= MAY_EXEC;
@@ -182,6 +183,8 @@ static bool gather_policy(struct gatherer *g)
 static void allow_if_there(struct gatherer *g, const char *path, unsigned rights, const char *key)
 {
     struct rule rule = {.path = path, .rights = rights, .optional = true, .origin = {"base", key}};
+    /* Elsewhere, as on a network share, owners and modes may not tell who can write. */
+    rule.steady = streq(key, "system") || streq(key, "tty");
     (void)add_allow(g, rule); /* if it fails, it has granted nothing */
 }
 

@@ -55,7 +55,7 @@ static bool split(struct ctx *cx, struct plan *plan, struct grant folder)
     EACH (entry, entries) {
         const char *path = path_join(cx, folder.path, entry->name), *target;
         if (entry->type != NODE_LINK)
-            add_grant(cx, plan, (struct grant){path, entry->type, 0, folder.direct, true});
+            add_grant(cx, plan, (struct grant){path, entry->type, 0, folder.direct, true, false});
         else if (plan->t1 && (target = view->read_link(cx, path)))
             PUSH(cx, plan->links, {path, target});
     }
@@ -92,7 +92,7 @@ bool lower_grants(struct ctx *cx, struct plan *plan)
         if (rule->type != NODE_LINK && (opens || (rule->effect == EFFECT_ALLOW && rule->rights)))
             add_grant(cx, plan,
                       (struct grant){rule->path, rule->type, rule->rights, rule->direct,
-                                     rule->optional || opens});
+                                     rule->optional || opens, rule->steady});
     }
     sort_and_merge(plan);
     for (size_t i = 0; i < plan->grants.n; i++) { /* splitting appends */
@@ -105,7 +105,8 @@ bool lower_grants(struct ctx *cx, struct plan *plan)
     }
     EACH (rule, plan->rules)
         if (rule->effect == EFFECT_SCRATCH)
-            PUSH(cx, plan->grants, {rule->path, NODE_FOLDER, rule->rights, rule->direct, false});
+            PUSH(cx, plan->grants,
+                 {rule->path, NODE_FOLDER, rule->rights, rule->direct, false, false});
     sort_and_merge(plan);
     EACH (path, plan->split)
         PUSH(cx, plan->stricter,

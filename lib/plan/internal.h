@@ -67,6 +67,7 @@ struct gatherer {
 struct resolved {
     const char *path;
     struct node node;
+    bool steady; /* no folder on the way is ours */
     links links; /* those followed on the way */
 };
 

@@ -214,7 +214,7 @@ static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool ne
     bool kernel_suffices = plan->t1 && !nested && plan->facts->landlock_abi >= 3;
     plan->guard = plan->listener && (writes || (scratch && !kernel_suffices));
 
-    if (!plan->listener && plan->t1 && (writes || scratch) && plan->facts->inherits_files &&
+    if (!plan->listener && plan->t1 && (writes || scratch) && plan->facts->inherited.n &&
         !plan->waived[CLASS_FCNTL_MODIFY])
         need(cx, plan, NEED_DESCRIPTOR_METADATA, "inherited descriptors");
 }

@@ -26,6 +26,7 @@ struct rule {
     bool literal;
     bool optional;
     bool direct; /* a device or the like: the kernel grants writing, and it is no writable tree */
+    bool steady; /* the system's, with no folder of ours on the way: no run can redirect it */
     enum node_type type;
     enum deny_class class;
     struct origin origin;
@@ -47,6 +48,7 @@ struct grant {
     unsigned rights;
     bool direct;
     bool optional; /* it may be gone by the time it is opened */
+    bool steady;
 };
 
 struct link {
@@ -70,7 +72,7 @@ struct mount {
     enum mount_kind kind;
     const char *path, *source;
     bool folder, writable, mappable, devices;
-    bool optional;
+    bool optional, steady;
     bool inside; /* `path` is within an earlier bind, so it exists and is not ours to make */
 };
 

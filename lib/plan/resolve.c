@@ -38,7 +38,8 @@ static void forget(void *tree)
 struct gatherer gatherer(struct ctx *cx, struct plan *plan, const struct view *view)
 {
     struct seen *root = alloc(cx, 1, sizeof *root);
-    *root = (struct seen){.path = "/", .node.type = NODE_FOLDER};
+    *root = (struct seen){.path = "/", .node = view->look("/")};
+    root->node.type = NODE_FOLDER;
     return (struct gatherer){cx,           plan,
                              view,         .root = root,
                              .last = root, .seen = own(cx, alloc(cx, 1, sizeof(void *)), forget)};
@@ -122,6 +123,9 @@ struct resolved resolve(struct gatherer *g, const char *path)
     }
     r.path = at->path;
     r.node = at->node.type == NODE_LINK ? (struct node){.type = NODE_BLOCKED} : at->node;
+    r.steady = true;
+    while ((at = at->folder))
+        r.steady &= !at->node.ours;
     if (*path)
         add_rest(g->cx, &r, path);
     return r;

@@ -69,6 +69,19 @@ static long read_times(struct call *call, uint64_t address, struct timespec time
     return error;
 }
 
+/* Whoever holds a file open for writing decides its times anyway, unless it was inherited. */
+static bool is_open_for_writing(const struct call *call, int fd)
+{
+    struct stat st;
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || !(flags & O_ACCMODE) || fstat(fd, &st) < 0)
+        return false;
+    EACH (file, call->plan->facts->inherited)
+        if (file->device == st.st_dev && file->inode == st.st_ino)
+            return false;
+    return S_ISREG(st.st_mode);
+}
+
 long guard_times(struct call *call, const struct request *r)
 {
     struct place place = {0};
@@ -76,14 +89,9 @@ long guard_times(struct call *call, const struct request *r)
     long error = *r->rest ? read_times(call, *r->rest, times) : 0;
     if (error || (times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_OMIT))
         return error;
-    /* Whoever holds a file open for writing decides its times anyway, unless it was inherited. */
-    struct stat st;
-    long fd = !r->path && !r->flags && !call->plan->facts->inherits_files &&
-                      call->plan->facts->features & HAS_GETFD
-                  ? borrow(call, r->dir)
-                  : -1;
-    if (fd >= 0 && fcntl((int)fd, F_GETFL) & O_ACCMODE && fstat((int)fd, &st) == 0 &&
-        S_ISREG(st.st_mode))
+    bool borrows = !r->path && !r->flags && call->plan->facts->features & HAS_GETFD;
+    long fd = borrows ? borrow(call, r->dir) : -1;
+    if (fd >= 0 && is_open_for_writing(call, (int)fd))
         return result_of(futimens((int)fd, times));
     error = find_writable(call, r, &place);
     /* Whoever may write a device may touch it: `touch /dev/null` is common in scripts. */

@@ -2,6 +2,7 @@
 #include "warden/internal.h"
 
 #include <linux/capability.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,7 +10,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -92,6 +92,7 @@ static void *take_listener(void *warden)
 
 static bool start_threads(struct ctx *cx, struct warden *w)
 {
+    mallopt(M_ARENA_MAX, 1); /* a heap for each thread would take longer to make than it saves */
     return ((!w->plan->listener || start_thread(take_listener, w)) &&
             (w->run.proxy < 0 || start_thread(serve_proxy, w))) ||
            fail_errno(cx, "cannot start a thread");

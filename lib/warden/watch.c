@@ -199,7 +199,7 @@ void watch_call(struct call *call, long result)
     enum call_group group = call->pattern->group;
     const struct call_rule *rule = &call->plan->calls[group];
     const char *outside = class_info[CLASS_PROCESS_ACCESS].name;
-    if (rule->action == CALL_DENY && group >= CALLS_SOCKET_TCP && group <= CALLS_SOCKET_IP)
+    if (rule->action == CALL_DENY && group == CALLS_SOCKET_IP)
         note(call, OP_CONNECT, name, rule->rule, false);
     else if (rule->action == CALL_DENY)
         note(call, OP_SYSCALL, name, rule->rule, false);

@@ -61,7 +61,8 @@ Test(plan_lower, loopback_needs_a_namespace_or_a_warden_and_can_be_given_up)
     cr_expect_eq(letter(plan_on(&cx, T2_BARE, "'net':'loopback'"), "loopback"), 'G');
     const struct plan *less = plan_on(&cx, T2_BARE, "'net':'loopback','accept':['no-loopback']");
     cr_expect(!less->gaps && less->net == NET_NONE);
-    cr_expect_eq(less->calls[CALLS_SOCKET_TCP].action, CALL_DENY);
+    cr_expect_eq(less->calls[CALLS_SOCKET_TCP].action, CALL_PASS);
+    cr_expect_eq(less->calls[CALLS_SOCKET_IP].action, CALL_DENY);
 }
 
 Test(plan_lower, nothing_runs_without_landlock)
@@ -84,7 +85,7 @@ Test(plan_lower, an_inherited_file_is_a_gap_only_where_mounts_alone_protect)
     CTX(cx);
     for (size_t i = 0; i < COUNT(hosts); i++) {
         struct facts *facts = host(&cx, hosts[i]);
-        facts->inherits_files = true;
+        PUSH(&cx, facts->inherited, {.type = NODE_FILE});
         cr_expect_eq(letter(plan_with(&cx, facts, "'fs':{'tmp':true}"), "descriptor-metadata"),
                      "===G="[i]);
     }
