@@ -8,7 +8,8 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
 PKG_CONFIG ?= pkg-config
-CFLAGS ?= -O2 -g
+# A launch runs most code once, so small is as fast as any. -g keeps what debuggers unwind by.
+CFLAGS ?= -Os -g -fno-asynchronous-unwind-tables
 # tools/filters runs during the build, so a cross build needs the build machine's compiler.
 CC_FOR_BUILD ?= cc
 PKG_CONFIG_FOR_BUILD ?= pkg-config
@@ -33,7 +34,10 @@ LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs libcjson) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs-only-L libbsd libmd) \
 	$(call archive,bsd) $(call archive,md) -pthread
 SYSTEM_HARDENING = -fstack-clash-protection -fno-plt
-SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
+SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(PACKED)
+# Packed relocations need a C library that knows them, and on arm64 a newer linker than Debian's.
+PACKED := $(shell $(CC) -E -dM -include elf.h - </dev/null 2>&1 | \
+	grep -cE 'define (DT_RELR|__x86_64__) ' | sed -n 's/^2$$/-Wl,-z,pack-relative-relocs/p')
 SYSTEM_OBJECTS = $(call objects,lib/linux/*.c lib/launch/linux/*.c lib/proxy/*.c lib/warden/*.c) \
 	$(B)/gen/filters.o
 TESTS = tests/tests.mk

@@ -25,7 +25,7 @@ static bool worth_retrying(int fd, short event)
 char *fd_read_all(struct ctx *cx, int fd, size_t limit, size_t *length)
 {
     size_t room = 2048, used = 0;
-    char *bytes = alloc(cx, room + 1, 1);
+    char *bytes = reserve(cx, room + 1, 1);
     for (;;) {
         ssize_t got = read(fd, bytes + used, room - used);
         if (got == 0)
@@ -39,9 +39,10 @@ char *fd_read_all(struct ctx *cx, int fd, size_t limit, size_t *length)
         }
         if (used == room) {
             room *= 2;
-            bytes = memcpy(alloc(cx, room + 1, 1), bytes, used);
+            bytes = memcpy(reserve(cx, room + 1, 1), bytes, used);
         }
     }
+    bytes[used] = '\0';
     if (length)
         *length = used;
     return bytes;

@@ -73,41 +73,56 @@ static strings homes_at_stake(struct gatherer *g, const strings *granted)
     return homes;
 }
 
-static const char *absolute_variable(const struct gatherer *g, const char *name)
-{
-    const char *value = environment_value(g->plan->facts->environment, name);
-    return value && *value == '/' ? path_clean(g->cx, value) : NULL;
-}
+/* A start of listed paths, and one folder that it stands for. */
+struct meaning {
+    const char *start, *folder;
+};
+typedef VEC(struct meaning) meanings;
 
-static void deny_listed(struct gatherer *g, struct rule rule, struct reach reach,
-                        const strings *homes)
+static meanings find_meanings(struct gatherer *g, const strings *homes)
 {
     static const struct {
-        const char *usual, *variable;
+        const char *start, *variable;
     } movable[] = {{"~/.config/", "XDG_CONFIG_HOME"},
                    {"~/.local/share/", "XDG_DATA_HOME"},
                    {"%/", "XDG_RUNTIME_DIR"}};
+    meanings all = {0};
+    PUSH(g->cx, all, {"/", "/"});
+    PUSH(g->cx, all, {"%/", format(g->cx, "/run/user/%u", g->plan->facts->uid)});
+    EACH (home, *homes)
+        PUSH(g->cx, all, {"~/", *home});
+    EACH_OF (move, movable) {
+        const char *value = environment_value(g->plan->facts->environment, move->variable);
+        if (!value || *value != '/')
+            continue;
+        const char *folder = path_clean(g->cx, value);
+        bool is_usual = false;
+        EACH (other, all) {
+            const char *rest = after(move->start, other->start);
+            is_usual |=
+                rest && streq(folder, path_clean(g->cx, path_join(g->cx, other->folder, rest)));
+        }
+        if (!is_usual)
+            PUSH(g->cx, all, {move->start, folder});
+    }
+    return all;
+}
+
+static void deny_listed(struct gatherer *g, struct rule rule, struct reach reach,
+                        const meanings *all)
+{
     const char *listed = rule.path;
-    strings paths = {0};
     if (strchr(listed, '*')) {
         rule.effect = EFFECT_DENY;
         rule.origin = (struct origin){"class", class_info[rule.class].name};
         PUSH(g->cx, g->plan->socket_patterns, rule);
-    } else if (*listed == '~') {
-        EACH (home, *homes)
-            PUSH(g->cx, paths, path_join(g->cx, *home, listed + 2));
-    } else if (*listed == '%')
-        PUSH(g->cx, paths, format(g->cx, "/run/user/%u%s", g->plan->facts->uid, listed + 1));
-    else
-        PUSH(g->cx, paths, listed);
-    EACH_OF (move, movable) {
-        const char *rest = after(listed, move->usual);
-        const char *folder = rest ? absolute_variable(g, move->variable) : NULL;
-        if (folder && !strings_have(&paths, path_join(g->cx, folder, rest)))
-            PUSH(g->cx, paths, path_join(g->cx, folder, rest));
+        return;
     }
-    EACH (path, paths) {
-        rule.path = *path;
+    EACH (meaning, *all) {
+        const char *rest = after(listed, meaning->start);
+        if (!rest)
+            continue;
+        rule.path = path_join(g->cx, meaning->folder, rest);
         deny_with_links(g, rule, reach);
     }
 }
@@ -152,6 +167,7 @@ void gather_classes(struct gatherer *g)
             PUSH(g->cx, writable, rule->path);
     }
     strings homes = homes_at_stake(g, &granted);
+    meanings starts = find_meanings(g, &homes);
     for (const struct class_list *list = class_lists; list->paths; list++) {
         /* With nothing writable, a link among start-up files leads nowhere that matters. */
         if (!holds_on(g->plan->facts, list->system) || !(list->rights & (at_stake | MAY_CONNECT)))
@@ -160,7 +176,7 @@ void gather_classes(struct gatherer *g)
         struct reach reach = {list->entries, list->deep};
         for (const char *const *path = list->paths; *path; path++) {
             rule.path = *path;
-            deny_listed(g, rule, reach, &homes);
+            deny_listed(g, rule, reach, &starts);
         }
         if (list == class_lists || list[-1].class != list->class)
             deny_named_by_variables(g, rule, reach);

@@ -20,7 +20,7 @@ struct terminal {
     struct terminal *next;
 };
 
-/* Descriptors for the last caller, who is most often the next. They fail once it is gone. */
+/* Descriptors for a recent caller, who will most likely call again. They fail once it is gone. */
 struct acquaintance {
     pid_t thread;
     int status, pidfd;
@@ -34,14 +34,15 @@ struct warden {
     int command_fd;
     atomic_int listener;
 
-    int departures; /* an epoll of the processes shown in the run's /proc */
+    int departures;    /* an epoll of the processes shown in the run's /proc */
+    atomic_int newest; /* of those, or 0 */
     pthread_mutex_t pruning;
     atomic_int blocked_calls;
     struct made_socket *made;
     pthread_mutex_t making;
 
     /* The answering thread's own. */
-    struct acquaintance last;
+    struct acquaintance recent[8];
     struct terminal *terminals;
     struct server *servers;
     int server_files; /* an epoll of them */
@@ -63,7 +64,7 @@ struct call {
     int gift;                      /* the result, if that is a descriptor */
     bool gift_closes_on_exec;
     bool gift_is_inert;         /* we may close it after the caller has gone on */
-    struct acquaintance *known; /* NULL outside the answering thread */
+    struct acquaintance *known; /* a place for the caller; NULL outside the answering thread */
 };
 
 /* A handler returns the call's result, -errno, or one of these. */

@@ -22,6 +22,7 @@ void prune_departed(struct warden *w)
         count = epoll_wait(w->departures, events, COUNT(events), 0);
         for (int i = 0; i < count; i++) {
             union departure gone = {.packed = events[i].data.u64};
+            atomic_compare_exchange_strong(&w->newest, &(int){gone.pid}, 0);
             hide_process(gone.pid);
             epoll_ctl(w->departures, EPOLL_CTL_DEL, gone.fd, NULL);
             close(gone.fd);
@@ -34,22 +35,27 @@ void prune_departed(struct warden *w)
 long on_new_process(struct call *call)
 {
     struct warden *w = call->warden;
-    if (access(format(&call->cx, "/proc/%d/stat", call->thread), F_OK) == 0)
+    if (call->thread == w->newest) /* a new program calls twice */
         return CONTINUE;
     OWNED int process = open_pidfd(call->thread); /* fails for a mere thread */
     if (process < 0 || !still_waiting(call))
         return CONTINUE;
     if (!show_process(w->run.proc, call->thread)) {
+        if (access(format(&call->cx, "/proc/%d/stat", call->thread), F_OK) == 0)
+            return CONTINUE;
         prune_departed(w); /* the pid's last owner may still be shown */
         if (!show_process(w->run.proc, call->thread))
             return CONTINUE;
     }
     union departure entry = {{call->thread, process}};
     struct epoll_event event = {EPOLLIN, {.u64 = entry.packed}};
-    if (epoll_ctl(w->departures, EPOLL_CTL_ADD, process, &event) == 0)
+    w->newest = call->thread;
+    if (epoll_ctl(w->departures, EPOLL_CTL_ADD, process, &event) == 0) {
         fd_take(&process);
-    else
+    } else {
+        w->newest = 0;
         hide_process(call->thread);
+    }
     return CONTINUE;
 }
 

@@ -106,7 +106,7 @@ void *serve(void *warden)
                               .id = received.id,
                               .thread = (pid_t)received.pid,
                               .data = received.data,
-                              .known = &w->last,
+                              .known = &w->recent[received.pid % COUNT(w->recent)],
                               .gift = -1};
         long result = handle(call);
         if (result != DEFERRED)

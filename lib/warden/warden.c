@@ -107,10 +107,12 @@ static _Noreturn void become_warden(struct ctx *cx, const struct run *run, pid_t
                        .first_group = getpgrp(),
                        .command_fd = command_fd,
                        .listener = -1,
-                       .last = {0, -1, -1},
+
                        .departures = -1,
                        .pruning = PTHREAD_MUTEX_INITIALIZER,
                        .making = PTHREAD_MUTEX_INITIALIZER};
+    EACH_OF (known, w.recent)
+        *known = (struct acquaintance){0, -1, -1};
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);

@@ -11,8 +11,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import common
 import harness
-import isolate
 
 TRUE = ["/bin/true"]
 FILES = 10_000
@@ -21,11 +21,12 @@ FILES = 10_000
 class Bench:
     def __init__(self, box, rounds):
         self.box, self.rounds = box, rounds
-        self.tiers = ["t1", "t2"] if harness.has_user_namespaces() else ["t2"]
 
     def cages(self, policy=("--preset", "agent-workspace")):
         launcher = self.box.launcher()
-        return {tier: [*launcher, "--tier", tier, *policy, "--"] for tier in self.tiers}
+        return {
+            tier: [*launcher, "--tier", tier, *policy, "--"] for tier in common.tiers()
+        }
 
     def compare(self, title, rounds, prefixes, command):
         words = []
@@ -36,11 +37,7 @@ class Bench:
         if result.returncode:
             raise SystemExit(f"{title}: {result.stderr}")
         times = [float(word) for word in result.stdout.split()]
-        cells = [
-            f"{name} {ms:8.2f} ms ({ms / times[0]:.2f})"
-            for name, ms in zip(prefixes, times)
-        ]
-        print(f"{title:32}", "   ".join(cells), flush=True)
+        common.print_times(title, prefixes, times)
 
     def start_up(self, title, cages, rounds=300):
         """Against bubblewrap, where the host can run it."""
@@ -52,14 +49,23 @@ class Bench:
         first = {"bwrap": bwrap} if works else {}
         self.compare(title, rounds, {**first, "bare": [], **cages}, TRUE)
 
-    def workload(self, title, rounds, script):
-        prefixes = {"bare": [], **self.cages()}
+    def floor(self):
+        """A supervisor that checks nothing: what the kernel alone charges for a guard."""
+        return {"floor": [self.box.tools / "supervisor"]}
+
+    def workload(self, title, rounds, script, **more):
+        prefixes = {"bare": [], **self.cages(), **more}
         self.compare(title, rounds, prefixes, ["/bin/sh", "-ec", script])
 
-    def make_tree(self, name="tree"):
+    def make_tree(self):
         for n in range(FILES):
-            path = self.box.workspace / name / f"{n // 500}/{n // 20}/{n}.txt"
+            path = self.box.workspace / f"tree/{n // 500}/{n // 20}/{n}.txt"
             harness.write(path, f"line {n}\n" * 100)
+
+    def make_archive(self):
+        self.make_tree()
+        tar = ["tar", "--remove-files", "-cf", "tree.tar", "tree"]
+        subprocess.run(tar, cwd=self.box.workspace, check=True)
 
 
 def startup(bench):
@@ -116,29 +122,24 @@ def spawn(bench):
 
 
 def unpack(bench):
-    bench.make_tree()
-    tar = ["tar", "--remove-files", "-cf", "tree.tar", "tree"]
-    subprocess.run(tar, cwd=bench.box.workspace, check=True)
+    bench.make_archive()
     script = "tar -xf tree.tar; rm -r tree"
-    bench.workload(f"unpack and delete {FILES:,} files", 7, script)
+    bench.workload(f"unpack and delete {FILES:,} files", 11, script, **bench.floor())
 
 
 def writers(bench):
-    bench.make_tree()
-    tar = ["tar", "--remove-files", "-cf", "tree.tar", "tree"]
-    subprocess.run(tar, cwd=bench.box.workspace, check=True)
+    bench.make_archive()
     script = "w() { mkdir $1; tar -C $1 -xf tree.tar; rm -r $1; }; w a %s w b; wait"
     for tier, cage in bench.cages().items():
         ways = {"in turn": script % ";", "at once": script % "&"}
         prefixes = {name: [*cage, "/bin/sh", "-ec", way] for name, way in ways.items()}
-        bench.compare(f"two writers, {tier}", 3, prefixes, [])
+        bench.compare(f"two writers, {tier}", 7, prefixes, [])
 
 
 def interruptions(bench):
     tools = bench.box.tools
-    for tier, cage in bench.cages(
-        ["--preset", "agent-workspace", "--exec", tools]
-    ).items():
+    cages = bench.cages(["--preset", "agent-workspace", "--exec", tools])
+    for tier, cage in {**cages, **bench.floor()}.items():
         share, twice = bench.box.bare(
             *cage, tools / "interrupted", 100_000
         ).output.split()
@@ -205,14 +206,12 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)}; choose from: {' '.join(SECTIONS)}")
-    isolate.enter()
-    os.umask(0o022)
-    print(f"Linux {os.uname().release}, {os.uname().machine}, {os.cpu_count()} cores")
-    with harness.as_user(), harness.scratch_folder() as prefix:
-        harness.install(prefix)
+    with common.installed() as prefix:
+        print(
+            f"Linux {os.uname().release}, {os.uname().machine}, {os.cpu_count()} cores"
+        )
         for name in arguments.sections or SECTIONS:
-            with harness.scratch_folder() as root:
-                box = harness.Box(root, prefix, harness.Host("t1"))
+            with common.new_box(prefix) as box:
                 box.make_repository()
                 SECTIONS[name](Bench(box, arguments.rounds))
 
