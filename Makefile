@@ -8,8 +8,8 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
 PKG_CONFIG ?= pkg-config
-# A launch runs most code once, so small is as fast as any. -g keeps what debuggers unwind by.
-CFLAGS ?= -Os -g -fno-asynchronous-unwind-tables
+# With -g, debuggers unwind by the debugging information, which strip removes.
+CFLAGS ?= -O2 -g -fno-asynchronous-unwind-tables
 # tools/filters runs during the build, so a cross build needs the build machine's compiler.
 CC_FOR_BUILD ?= cc
 PKG_CONFIG_FOR_BUILD ?= pkg-config

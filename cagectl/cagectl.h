@@ -23,7 +23,6 @@ PRINTF(1) void remark(const char *fmt, ...);
 
 void say_json(struct ctx *cx, const cJSON *document);
 void json_add_strings(struct ctx *cx, cJSON *object, const char *key, const strings *list);
-const char *joined(struct ctx *cx, const strings *list, const char *between);
 
 /* A JSON string in ASCII that reads back as `text`, or NULL if that is not UTF-8. */
 const char *json_in_ascii(struct ctx *cx, const char *text);

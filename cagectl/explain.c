@@ -29,8 +29,7 @@ static bool read_query(struct ctx *cx, const struct facts *facts, const char *co
     if (query->right == MAY_CONNECT && (!strchr(target, '/') || strstr(target, "://")))
         return (host_parse(cx, target, &query->host) && query->host.port) ||
                fail(cx, "usage", "connect needs HOST:PORT, or a socket's path with a slash in it");
-    if (facts->home && (streq(target, "~") || after(target, "~/")))
-        target = format(cx, "%s%s", facts->home, target + 1);
+    target = path_expand(cx, facts->home, target);
     query->path = path_clean(cx, path_join(cx, facts->cwd, target));
     return true;
 }

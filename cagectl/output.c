@@ -51,17 +51,6 @@ void json_add_strings(struct ctx *cx, cJSON *object, const char *key, const stri
         json_add_text(cx, array, NULL, *text);
 }
 
-const char *joined(struct ctx *cx, const strings *list, const char *between)
-{
-    size_t length = 1;
-    EACH (text, *list)
-        length += strlen(*text) + strlen(between);
-    char *all = alloc(cx, length, 1), *end = all;
-    EACH (text, *list)
-        end = stpcpy(stpcpy(end, text == list->at ? "" : between), *text);
-    return all;
-}
-
 const char *json_in_ascii(struct ctx *cx, const char *text)
 {
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), ours = uselocale(utf8);

@@ -32,8 +32,7 @@ static bool read_capability(struct ctx *cx, const struct prepared *p, const char
                     text, joined(cx, &names, ", "));
     if (*c->value && capability_info[c->kind].value == VALUE_PATH) {
         const char *path = after(c->value, "literal:") ? capability_rule(*c).path : c->value;
-        if (p->facts.home && (streq(path, "~") || after(path, "~/")))
-            path = format(cx, "%s%s", p->facts.home, path + 1);
+        path = path_expand(cx, p->facts.home, path);
         if (*path == '~' || after(path, "${"))
             return fail(cx, "usage",
                         "--without %s: that is not expanded here; write the path as cagectl permit "

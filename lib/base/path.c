@@ -36,6 +36,16 @@ char *path_join(struct ctx *cx, const char *dir, const char *path)
     return joined;
 }
 
+bool path_at_home(const char *path)
+{
+    return streq(path, "~") || after(path, "~/");
+}
+
+const char *path_expand(struct ctx *cx, const char *home, const char *path)
+{
+    return home && path_at_home(path) ? format(cx, "%s%s", home, path + 1) : path;
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -1,5 +1,5 @@
-/* Paths as text: nothing here looks at a file system. Except for path_clean and path_join, the
- * arguments are absolute and clean. */
+/* Paths as text: nothing here looks at a file system. From path_parent on, the arguments are
+ * absolute and clean. */
 #pragma once
 
 #include "base/ctx.h"
@@ -9,6 +9,10 @@ char *path_clean(struct ctx *cx, const char *path);
 
 /* `path` if it is absolute, else `path` seen from `dir`. */
 char *path_join(struct ctx *cx, const char *dir, const char *path);
+
+/* Whether `path` is "~" or starts with "~/"; and `path` with `home`, if there is one, for that. */
+bool path_at_home(const char *path);
+const char *path_expand(struct ctx *cx, const char *home, const char *path);
 
 char *path_parent(struct ctx *cx, const char *path); /* of "/": "/" */
 const char *path_name(const char *path);             /* of "/": "" */

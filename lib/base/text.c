@@ -34,6 +34,13 @@ const char *reversible(struct ctx *cx, const char *bytes)
     return visible(cx, bytes, 0, "");
 }
 
+const char *reversed(struct ctx *cx, const char *text)
+{
+    char *bytes = alloc(cx, strlen(text) + 1, 1);
+    int length = strunvis(bytes, text);
+    return length >= 0 && (size_t)length == strlen(bytes) ? bytes : NULL;
+}
+
 const char *shell_word(struct ctx *cx, const char *bytes)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -53,4 +60,15 @@ bool parse_number(const char *text, long long least, long long most, long long *
     const char *fault;
     *number = strtonum(text, least, most, &fault);
     return !fault && *text >= '0' && *text <= '9';
+}
+
+const char *joined(struct ctx *cx, const strings *list, const char *between)
+{
+    size_t length = 1;
+    EACH (text, *list)
+        length += strlen(*text) + strlen(between);
+    char *all = alloc(cx, length, 1), *end = all;
+    EACH (text, *list)
+        end = stpcpy(stpcpy(end, text == list->at ? "" : between), *text);
+    return all;
 }

@@ -23,11 +23,16 @@ int strings_order(const void *a, const void *b); /* for qsort */
 /* One line of printable ASCII, safe on a terminal and in JSON. Other bytes become \ooo. */
 const char *printable(struct ctx *cx, const char *bytes);
 
-/* The same with backslashes escaped too, so that strunvis(3) gives the bytes back. */
+/* The same with backslashes escaped too, so that it can be reversed. */
 const char *reversible(struct ctx *cx, const char *bytes);
+
+/* The bytes again, or NULL if an escape is bad or stands for a NUL. */
+const char *reversed(struct ctx *cx, const char *text);
 
 /* One word for a shell, in printable ASCII. */
 const char *shell_word(struct ctx *cx, const char *bytes);
 
 /* A plain decimal number within the bounds. */
 bool parse_number(const char *text, long long least, long long most, long long *number);
+
+const char *joined(struct ctx *cx, const strings *list, const char *between);

@@ -27,9 +27,7 @@ static bool decide(struct ctx *cx, struct launch *l)
 {
     struct options *options = &l->options;
     struct prepared *p = &l->prepared;
-    if (getuid() != geteuid() || getgid() != getegid())
-        return fail(cx, "system", "real and effective ids differ; do not install us setuid");
-    if (!check_usage(cx, options) || !prepare_policy(cx, options, p) ||
+    if (!check_identity(cx) || !check_usage(cx, options) || !prepare_policy(cx, options, p) ||
         !approval_apply(cx, p, &l->approval))
         return false;
     p->approval = l->approval.program ? l->approval.request.id : NULL;
@@ -45,22 +43,6 @@ static bool decide(struct ctx *cx, struct launch *l)
     strings candidates = command_candidates(cx, &p->bound, p->facts.cwd, name);
     return approval_check_plan(cx, &p->plan, &l->approval) &&
            (l->program = command_choose(cx, &p->plan, *options->command, &candidates));
-}
-
-/* A signal waits until the command can get it, and finds nothing half made. */
-static bool hold_signals(struct ctx *cx, struct launch *l)
-{
-    sigset_t all;
-    sigfillset(&all);
-    return sigprocmask(SIG_SETMASK, &all, &l->signal_mask) == 0 ||
-           fail_errno(cx, "cannot block signals");
-}
-
-static bool enter_cwd(struct ctx *cx, const struct launch *l)
-{
-    const char *cwd = l->prepared.facts.cwd;
-    return !l->options.chdir || chdir(cwd) == 0 ||
-           fail_errno(cx, "cannot start in %s (--chdir names another folder)", cwd);
 }
 
 /* They outlast execve, and would let the command send to the caller's crash handler. */
@@ -81,8 +63,10 @@ static bool make_tmp(struct ctx *cx, const char *path)
 
 static bool confine(struct ctx *cx, struct launch *l)
 {
-    return hold_signals(cx, l) && (l->options.program != CAGE_EXEC_SESSION || lead_session(cx)) &&
-           enter_cwd(cx, l) && drop_exception_ports(cx) && pass_only(cx, &l->options.keep) &&
+    return hold_signals(cx, &l->signal_mask) &&
+           (l->options.program != CAGE_EXEC_SESSION || lead_session(cx)) &&
+           (!l->options.chdir || enter_folder(cx, l->prepared.facts.cwd)) &&
+           drop_exception_ports(cx) && pass_only(cx, &l->options.keep) &&
            make_tmp(cx, l->prepared.plan.tmp) &&
            apply_profile(cx, seatbelt_profile(cx, &l->prepared.plan)) &&
            report_caged(cx, &l->prepared);
@@ -94,12 +78,9 @@ static void become_command(struct ctx *cx, struct launch *l)
     const struct plan *plan = &l->prepared.plan;
     char **environment = plan_environment(cx, plan, 0);
     OWNED int approved = l->approval.program ? approval_open_program(cx, &l->approval) : -1;
-    if ((l->approval.program && approved < 0) || !apply_limits(cx, plan->policy))
+    if ((l->approval.program && approved < 0) || !apply_limits(cx, plan->policy) ||
+        !release_signals(cx, &l->signal_mask))
         return;
-    if (sigprocmask(SIG_SETMASK, &l->signal_mask, NULL) < 0) {
-        set_system_error(cx, "cannot restore the signal mask");
-        return;
-    }
     *_NSGetEnviron() = environment;
     execvp(l->program, l->options.command);
     command_explain_failure(cx, plan, l->program);

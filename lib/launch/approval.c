@@ -29,8 +29,7 @@ static const char *default_folder(struct ctx *cx, const char *home)
 static const char *given_path(struct ctx *cx, const struct options *options, const char *home,
                               const char *path)
 {
-    bool at_home = home && after(path, "~/");
-    return path_clean(cx, path_join(cx, at_home ? home : options->cwd, path + (at_home ? 2 : 0)));
+    return path_clean(cx, path_join(cx, options->cwd, path_expand(cx, home, path)));
 }
 
 const char *approval_store(struct ctx *cx, const struct options *options, const char *home)
@@ -177,15 +176,10 @@ static bool refuse(struct ctx *cx, const struct prepared *p, const struct approv
     for (char **word = options->command; *word; word++)
         PUSH(cx, words, shell_word(cx, *word));
 
-    size_t length = 1;
-    EACH (word, words)
-        length += strlen(*word) + 1;
-    char *line = alloc(cx, length, 1), *end = line;
-    EACH (word, words)
-        end = stpcpy(stpcpy(end, " "), *word);
-    return fail(cx, "approval-required", "%s. To approve it%s, run: cd %s && %s permit approve%s",
+    return fail(cx, "approval-required", "%s. To approve it%s, run: cd %s && %s permit approve %s",
                 cx->error.message, hint, shell_word(cx, options->cwd),
-                shell_word(cx, p->facts.connector ? p->facts.connector : "cagectl"), line);
+                shell_word(cx, p->facts.connector ? p->facts.connector : "cagectl"),
+                joined(cx, &words, " "));
 }
 
 bool approval_apply(struct ctx *cx, struct prepared *p, struct approval *a)

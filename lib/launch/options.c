@@ -41,8 +41,7 @@ static const char *absolute(const struct given *g, const char *path)
 /* No shell expands the arguments in an MCP client's settings, so "~" and slots work here too. */
 static const char *policy_path(const struct given *g, const char *path)
 {
-    return !*path || streq(path, "~") || after(path, "~/") || after(path, "${") ? path
-                                                                                : absolute(g, path);
+    return !*path || path_at_home(path) || after(path, "${") ? path : absolute(g, path);
 }
 
 static bool take_flag(const struct given *g)
@@ -111,7 +110,7 @@ static bool take_slot(const struct given *g)
     EACH (other, g->options->slots)
         if (streq(other->name, slot.name))
             return fail(g->cx, "usage", "--grant binds %s twice; keep one", slot.name);
-    if (!streq(slot.value, "~") && !after(slot.value, "~/"))
+    if (!path_at_home(slot.value))
         slot.value = absolute(g, slot.value);
     PUSH(g->cx, g->options->slots, slot);
     return true;

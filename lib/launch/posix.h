@@ -3,6 +3,8 @@
 
 #include "plan/plan.h"
 
+#include <signal.h>
+
 /* files.c: the parts of host_view. */
 enum node_type node_type_of(unsigned mode);
 struct node look_as(unsigned uid, const char *path);
@@ -13,6 +15,13 @@ bool reserve_standard_streams(struct ctx *cx);
 
 /* limits.c */
 bool apply_limits(struct ctx *cx, const struct policy *policy);
+
+/* process.c. While signals are held, one waits until the command can get it, and finds nothing half
+ * made. `mask` is the one that we were started with. */
+bool check_identity(struct ctx *cx);
+bool hold_signals(struct ctx *cx, sigset_t *mask);
+bool release_signals(struct ctx *cx, const sigset_t *mask);
+bool enter_folder(struct ctx *cx, const char *cwd);
 
 /* session.c */
 bool may_lead_session(struct ctx *cx);

@@ -46,7 +46,8 @@ static bool read_policy(struct ctx *cx, struct prepared *p)
     const char *file = options->policy_file;
     const char *name = file ? file : format(cx, "descriptor %d", options->policy_fd);
     OWNED int fd = file ? open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY) : options->policy_fd;
-    size_t length = 0;
+    size_t length = 0, before = p->facts.own_files.n;
+    protect_descriptor(cx, &p->facts, fd);
     const char *text = fd < 0 ? NULL : fd_read_all(cx, fd, POLICY_MAX_BYTES, &length);
     if (!text && errno == EFBIG)
         return fail(cx, "bad-policy", "%s: larger than the limit of 1 MiB; shorten it", name);
@@ -55,8 +56,6 @@ static bool read_policy(struct ctx *cx, struct prepared *p)
                     "%s: cannot read the policy: %s; give a JSON file, or "
                     "--preset NAME",
                     name, strerror(errno));
-    size_t before = p->facts.own_files.n;
-    protect_descriptor(cx, &p->facts, fd);
     if (p->facts.own_files.n > before)
         p->facts.policy_file = p->facts.own_files.at[before];
     /* By the name that was given too, or a link on the way could be turned to another policy. */
@@ -78,8 +77,7 @@ static bool find_bindings(struct ctx *cx, struct prepared *p)
         if (*slot->value == '~' && !facts->home)
             return fail(cx, "unbound-slot", "--grant %s: \"~\" has no meaning; set HOME",
                         slot->name);
-        const char *path =
-            *slot->value == '~' ? format(cx, "%s%s", facts->home, slot->value + 1) : slot->value;
+        const char *path = path_expand(cx, facts->home, slot->value);
         PUSH(cx, p->bindings.slots, {slot->name, path_clean(cx, path)});
     }
     return true;
@@ -94,9 +92,7 @@ static bool find_cwd(struct ctx *cx, struct prepared *p)
         PUSH(cx, p->facts.passages, logical);
     if (!options->chdir)
         return true;
-    const char *given = options->chdir;
-    if (p->facts.home && (streq(given, "~") || after(given, "~/")))
-        given = format(cx, "%s%s", p->facts.home, given + 1);
+    const char *given = path_expand(cx, p->facts.home, options->chdir);
     const char *written = path_join(cx, options->cwd, given);
     PUSH(cx, p->facts.passages, written);
     p->facts.cwd = plan_real_path(cx, &host_view, written);

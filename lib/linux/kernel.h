@@ -17,6 +17,11 @@
  * call that the warden performs is never restarted and performed twice. */
 #define LISTENER_FLAGS (SECCOMP_FILTER_FLAG_NEW_LISTENER | 1UL << 5)
 
+/* SECCOMP_IOCTL_NOTIF_SET_FLAGS and its one flag (6.6): caller and warden hand the processor to
+ * each other, which makes a trapped call several times cheaper. */
+#define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
+enum { SYNCHRONOUS_WAKE_UP = 1 };
+
 /* Fails with ELOOP on meeting any link; with O_PATH | O_NOFOLLOW, a final link is opened itself. */
 static inline int open_direct(int dir, const char *path, int flags, unsigned mode)
 {

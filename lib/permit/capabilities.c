@@ -4,8 +4,6 @@
 #include "base/text.h"
 
 #include <stdlib.h>
-#define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
-#include <bsd/vis.h>
 
 const struct capability_info capability_info[] = {
     [CAN_READ] = {"filesystem", "read", VALUE_PATH, "read"},
@@ -227,9 +225,8 @@ static bool read_kind(struct ctx *cx, const cJSON *item, enum capability_kind ki
         return cJSON_IsBool(item);
     }
     for (const cJSON *text = item->child; text; text = text->next) {
-        char *value = cJSON_IsString(text) ? alloc(cx, strlen(text->valuestring) + 1, 1) : NULL;
-        if (!value || strunvis(value, text->valuestring) != (int)strlen(value) ||
-            !capability_valid(cx, (struct capability){kind, value}))
+        const char *value = cJSON_IsString(text) ? reversed(cx, text->valuestring) : NULL;
+        if (!value || !capability_valid(cx, (struct capability){kind, value}))
             return false;
         add(cx, list, kind, value);
     }

@@ -13,11 +13,11 @@ static const char *const system_files[] = {
     "/etc/hosts", "/etc/host.conf", "/etc/resolv.conf", "/etc/gai.conf", "/etc/services",
     "/etc/protocols", "/etc/localtime", "/etc/timezone", "/etc/locale.alias", "/etc/locale.conf",
     "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates/extracted",
-    "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust", "/etc/crypto-policies", "/etc/gnutls/config",
-   
-    "/etc/ssh/ssh_known_hosts", "/etc/alternatives", "/etc/gitconfig", "/etc/gitattributes",
-    "/etc/inputrc", "/etc/terminfo", "/etc/os-release", "/etc/debian_version", "/etc/mime.types",
-    "/etc/magic", "/etc/fonts", "/etc/perl", "/etc/php", "/etc/R", "/etc/python3*", "/etc/java*",
+    "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust", "/etc/crypto-policies",
+    "/etc/gnutls/config", "/etc/ssh/ssh_known_hosts", "/etc/alternatives", "/etc/gitconfig",
+    "/etc/gitattributes", "/etc/inputrc", "/etc/terminfo", "/etc/os-release", "/etc/debian_version",
+    "/etc/mime.types", "/etc/magic", "/etc/fonts", "/etc/perl", "/etc/php", "/etc/R",
+    "/etc/python3*", "/etc/java*",
     "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime",
     "/proc/version", "/proc/filesystems", "/proc/sys", "/sys/devices/system/cpu",
     "/sys/kernel/mm/transparent_hugepage", NULL};
@@ -124,7 +124,8 @@ static const char *const persistence[] = {
 static const char *const services[] = {
     "/run/dbus", "/run/systemd/private", "/run/systemd/notify", "/run/systemd/io.systemd.Manager",
     "/run/screen", "%/bus", "%/systemd", "%/at-spi", "%/gnupg", "%/keyring", "%/gcr",
-    "%/openssh_agent", "%/ssh-agent.socket", "%/pipewire-0", "%/pulse", "/tmp/.X11-unix*", "/tmp/.ICE-unix*", "/tmp/ssh-*", "/tmp/dbus-*", "/tmp/tmux-*", "*/wayland-[0-9]",
+    "%/openssh_agent", "%/ssh-agent.socket", "%/pipewire-0", "%/pulse", "/tmp/.X11-unix*",
+    "/tmp/.ICE-unix*", "/tmp/ssh-*", "/tmp/dbus-*", "/tmp/tmux-*", "*/wayland-[0-9]",
     "*/S.gpg-agent*", "*/vscode-ipc-*.sock", NULL};
 
 static const char *const engines[] = {

@@ -3,9 +3,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
-#include <bsd/vis.h>
-
 static const char *text_at(const cJSON *record, const char *key)
 {
     return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(record, key));
@@ -33,9 +30,8 @@ bool denial_parse(struct ctx *cx, const char *where, const char *line, size_t le
     const char *encoded = text_at(record, "target");
     if (!denial->op || !denial->rule || !encoded)
         return refuse(cx, where, "\"op\", \"target\" or \"rule\" is missing");
-    char *target = alloc(cx, strlen(encoded) + 1, 1);
-    int decoded = strunvis(target, encoded);
-    if (decoded < 0 || (size_t)decoded != strlen(target))
+    const char *target = reversed(cx, encoded);
+    if (!target)
         return refuse(cx, where, "the target has a bad escape");
     denial->target = target;
 

@@ -1,5 +1,6 @@
 /* The command's environment. */
 #include "plan/internal.h"
+#include "policy/compare.h"
 #include "proxy/allow.h"
 
 #include <fnmatch.h>
@@ -18,7 +19,6 @@ static const struct variable tmp_variables[] = {
     {"TMPDIR", ""},
     {"XDG_CACHE_HOME", "/.cache"},
     {"npm_config_cache", "/.cache/npm"},
-
     {"YARN_CACHE_FOLDER", "/.cache/yarn"},
     {"YARN_GLOBAL_FOLDER", "/.cache/yarn-global"},
     {"BUN_INSTALL_CACHE_DIR", "/.cache/bun"},
@@ -37,16 +37,6 @@ const char *environment_value(char *const *environment, const char *name)
             (*environment)[length] == '=')
             return *environment + length + 1;
     return NULL;
-}
-
-static bool is_listed(const strings *list, const char *name)
-{
-    EACH (entry, *list) {
-        size_t length = strlen(*entry);
-        if ((*entry)[length - 1] == '*' ? !strncmp(name, *entry, length - 1) : streq(name, *entry))
-            return true;
-    }
-    return false;
 }
 
 /* By its name, or by a password in a URL. */
@@ -111,15 +101,15 @@ char **plan_environment(struct ctx *cx, const struct plan *plan, unsigned proxy_
         if (!equals)
             continue;
         struct variable found = {substring(cx, *entry, (size_t)(equals - *entry)), equals + 1};
-        if (is_listed(&policy->env.drop, found.name))
+        if (names_cover(&policy->env.drop, found.name))
             continue;
-        if (is_listed(&policy->env.pass, found.name))
+        if (names_cover(&policy->env.pass, found.name))
             PUSH(cx, wanted, found);
         else if (policy->env.inherit && !looks_secret(found.name, found.value))
             PUSH(cx, inherited, found);
     }
     EACH_OF (variable, tmp_variables)
-        if (plan->tmp && !is_listed(&policy->env.drop, variable->name))
+        if (plan->tmp && !names_cover(&policy->env.drop, variable->name))
             PUSH(cx, wanted, {variable->name, format(cx, "%s%s", plan->tmp, variable->value)});
     EACH (variable, inherited)
         PUSH(cx, wanted, *variable);

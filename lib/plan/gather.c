@@ -180,55 +180,6 @@ static bool gather_policy(struct gatherer *g)
     return true;
 }
 
-static void allow_if_there(struct gatherer *g, const char *path, unsigned rights, const char *key)
-{
-    struct rule rule = {.path = path, .rights = rights, .optional = true, .origin = {"base", key}};
-    /* Elsewhere, as on a network share, owners and modes may not tell who can write. */
-    rule.steady = streq(key, "system") || streq(key, "tty");
-    (void)add_allow(g, rule); /* if it fails, it has granted nothing */
-}
-
-/* Runtimes size their heaps and pools by these. */
-static void gather_cgroup(struct gatherer *g)
-{
-    static const char *const limits[] = {"cpu.max", "memory.max", "memory.high",
-                                         "cpuset.cpus.effective", "cgroup.controllers"};
-    const char *groups = g->view->read_file(g->cx, "/proc/self/cgroup");
-    const char *own = groups ? after(groups, "0::/") : NULL;
-    if (!own)
-        return;
-    const char *folder = format(g->cx, "/sys/fs/cgroup/%.*s", (int)strcspn(own, "\n"), own);
-    EACH_OF (name, limits)
-        allow_if_there(g, path_join(g->cx, folder, *name), MAY_READ, "system");
-}
-
-static void gather_base(struct gatherer *g)
-{
-    const struct plan *plan = g->plan;
-
-    for (const struct base_list *list = base_lists; list->paths; list++) {
-        if (!holds_on(plan->facts, list->system))
-            continue;
-        const char *key = list->base == BASE_SYSTEM ? "system" : "developer";
-        for (const char *const *at = list->paths; *at && list->base <= plan->policy->base; at++) {
-            const char *star = strchr(*at, '*'), *name = path_name(*at);
-            if (star) {
-                folder_entries etc = entries_of(g, "/etc");
-                EACH (entry, etc)
-                    if (!strncmp(entry->name, name, (size_t)(star - name)))
-                        allow_if_there(g, path_join(g->cx, "/etc", entry->name), list->rights, key);
-            } else if (**at != '~')
-                allow_if_there(g, *at, list->rights, key);
-            else if (plan->facts->home)
-                allow_if_there(g, path_join(g->cx, plan->facts->home, *at + 2), list->rights, key);
-        }
-    }
-    if (plan->policy->base != BASE_NONE)
-        gather_cgroup(g);
-    if (plan->policy->tty == TTY_INHERIT)
-        allow_if_there(g, "/dev/tty", MAY_READ | MAY_WRITE, "tty");
-}
-
 /* Takes from an allow rule what a deny rule above it forbids. If that is a class, and all that the
  * rule was written for, the author expects something that will not happen. */
 static bool settle(struct ctx *cx, struct plan *plan, struct rule *rule)

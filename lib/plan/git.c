@@ -17,8 +17,7 @@ static const char *pointer_in(struct gatherer *g, const char *folder, const char
 
 static const char *config_path(struct gatherer *g, const char *folder, const char *value)
 {
-    const char *home = g->plan->facts->home, *rest = after(value, "~/");
-    return rest && home ? path_join(g->cx, home, rest) : path_join(g->cx, folder, value);
+    return path_join(g->cx, folder, path_expand(g->cx, g->plan->facts->home, value));
 }
 
 /* The settings of `files`, which grows by all that they include, whatever the condition. */

@@ -85,6 +85,10 @@ static inline bool is_writable_tree(const struct rule *rule)
     return rule->effect == EFFECT_ALLOW && rule->rights & MAY_WRITE && !rule->direct;
 }
 
+/* base.c */
+void gather_base(struct gatherer *g);
+void allow_if_there(struct gatherer *g, const char *path, unsigned rights, const char *key);
+
 /* aliases.c. survey looks into what a rule denies, breadth first: it notes hard links for
  * check_aliases, and returns the symbolic ones. */
 struct reach {

@@ -87,7 +87,7 @@ static void lower_secrets_in(struct ctx *cx, struct plan *plan, const struct rul
 {
     enum { MOST_NAMED = 4 };
     struct rule_range below = rules_below(plan, tree->path);
-    const char *names = "";
+    strings names = {0};
     size_t count = 0;
     for (int existing = 1; existing >= 0; existing--)
         EACH (rule, below)
@@ -95,11 +95,11 @@ static void lower_secrets_in(struct ctx *cx, struct plan *plan, const struct rul
                 rule->rights & MAY_READ && (rule->type != NODE_MISSING) == existing &&
                 writable_tree_over(plan, rule->path) == tree &&
                 !plan_waives(plan, CLASS_SECRETS, rule->path) && count++ < MOST_NAMED)
-                names = format(cx, "%s%s%s", names, *names ? ", " : "", rule->path);
-    if (count > MOST_NAMED)
-        names = format(cx, "%s and %zu more", names, count - MOST_NAMED);
+                PUSH(cx, names, rule->path);
+    const char *more = count > MOST_NAMED ? format(cx, " and %zu more", count - MOST_NAMED) : "";
     if (count)
-        need(cx, plan, NEED_SECRETS_IN_WRITABLE, names);
+        need(cx, plan, NEED_SECRETS_IN_WRITABLE,
+             format(cx, "%s%s", joined(cx, &names, ", "), more));
 }
 
 static void lower_protection(struct ctx *cx, struct plan *plan, const char *subject)

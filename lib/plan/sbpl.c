@@ -6,17 +6,6 @@
 
 enum { PIECE = 200 }; /* bytes of one string: the reader's buffer is small */
 
-const char *sbpl_join(struct ctx *cx, const strings *parts, const char *between)
-{
-    size_t length = 1;
-    EACH (part, *parts)
-        length += strlen(*part) + strlen(between);
-    char *text = alloc(cx, length, 1), *end = text;
-    EACH (part, *parts)
-        end = stpcpy(stpcpy(end, part == parts->at ? "" : between), *part);
-    return text;
-}
-
 static const char *quoted(struct ctx *cx, const char *bytes, size_t length)
 {
     char *text = alloc(cx, length + 1, 4), *end = text;
@@ -39,7 +28,7 @@ const char *sbpl_filter(struct ctx *cx, const char *kind, const char *text)
     for (size_t length; (length = strnlen(text, PIECE)); text += length)
         PUSH(cx, pieces, quoted(cx, text, length));
     return format(cx, pieces.n == 1 ? "(%s %s)" : "(%s (string-append %s))", kind,
-                  sbpl_join(cx, &pieces, "\n      "));
+                  joined(cx, &pieces, "\n      "));
 }
 
 static const char *regex_of_byte(struct ctx *cx, char byte)
@@ -64,7 +53,7 @@ const char *regex_of_text(struct ctx *cx, const char *text)
     strings parts = {0};
     for (const char *at = streq(text, "/") ? "" : text; *at;)
         PUSH(cx, parts, take_text(cx, &at));
-    return sbpl_join(cx, &parts, "");
+    return joined(cx, &parts, "");
 }
 
 static const char *take_set(struct ctx *cx, const char **pattern)
@@ -92,7 +81,7 @@ const char *regex_of_pattern(struct ctx *cx, const char *name)
             PUSH(cx, parts, take_text(cx, &name));
         }
     }
-    return sbpl_join(cx, &parts, "");
+    return joined(cx, &parts, "");
 }
 
 static const char *each_once(struct ctx *cx, strings list)
@@ -102,7 +91,7 @@ static const char *each_once(struct ctx *cx, strings list)
     EACH (item, list)
         if (item == list.at || !streq(*item, item[-1]))
             PUSH(cx, once, *item);
-    return sbpl_join(cx, &once, "\n    ");
+    return joined(cx, &once, "\n    ");
 }
 
 void sbpl_rule(struct profile *p, const char *verb, const char *operations, strings filters)

@@ -9,8 +9,6 @@ struct profile {
     strings lines;
 };
 
-const char *sbpl_join(struct ctx *cx, const strings *parts, const char *between);
-
 /* (KIND "TEXT") */
 const char *sbpl_filter(struct ctx *cx, const char *kind, const char *text);
 

@@ -120,5 +120,5 @@ const char *seatbelt_profile(struct ctx *cx, const struct plan *plan)
     for (enum deny_class class = 0; class < CLASSES; class ++)
         write_class(&p, class);
     PUSH(cx, p.lines, end);
-    return sbpl_join(cx, &p.lines, "\n");
+    return joined(cx, &p.lines, "\n");
 }

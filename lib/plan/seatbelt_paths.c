@@ -25,7 +25,7 @@ static const char *all_operations(const struct profile *p, unsigned rights)
     for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1)
         if (rights & right)
             PUSH(p->cx, names, operations(p, right));
-    return sbpl_join(p->cx, &names, " ");
+    return joined(p->cx, &names, " ");
 }
 
 static const char *exactly(struct ctx *cx, const struct rule *rule)
@@ -157,7 +157,7 @@ struct names {
 
 static const char *any_of(struct ctx *cx, const strings *regexes)
 {
-    return format(cx, "(%s)", sbpl_join(cx, regexes, "|"));
+    return format(cx, "(%s)", joined(cx, regexes, "|"));
 }
 
 static void add_gitdir(struct ctx *cx, struct names *names, const char *gitdir, const char *words)

@@ -25,12 +25,12 @@ bool policy_add_preset(struct ctx *cx, struct policy *policy, const char *name)
 {
     const struct preset *preset = find(cx, name);
     if (!preset) {
-        const char *all = "";
+        strings all = {0};
         for (preset = presets; preset->name; preset++)
-            all = format(cx, "%s%s%s", all, *all ? ", " : "", full_name(cx, preset));
+            PUSH(cx, all, full_name(cx, preset));
         return fail(cx, "bad-policy",
                     "unknown preset \"%.200s\"; use one of these, with or without its @version: %s",
-                    name, all);
+                    name, joined(cx, &all, ", "));
     }
     if (!policy_add_text(cx, policy, format(cx, "preset %s", full_name(cx, preset)), preset->text,
                          strlen(preset->text)))

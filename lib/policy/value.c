@@ -118,10 +118,7 @@ static const char *suggestion(struct ctx *cx, const char *word, const char *cons
 
 static const char *one_of(struct ctx *cx, const char *const *names, size_t count)
 {
-    const char *all = "one of:";
-    for (size_t i = 0; i < count; i++)
-        all = format(cx, "%s%s %s", all, i ? "," : "", names[i]);
-    return all;
+    return format(cx, "one of: %s", joined(cx, &(strings){(const char **)names, count, 0}, ", "));
 }
 
 bool value_lookup(struct value value, const char *what, const char *word, const char *const *names,

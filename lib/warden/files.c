@@ -56,7 +56,6 @@ static const struct shape {
     {"readlink", .path = 1},
     {"chdir", .path = 1},
     {"execve", .path = 1},
-
 };
 
 static long take_shape(struct call *call, const struct shape *shape)

@@ -15,11 +15,6 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-/* SECCOMP_IOCTL_NOTIF_SET_FLAGS and its one flag (6.6): caller and warden hand the processor to
- * each other, which makes a trapped call several times cheaper. */
-#define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
-enum { SYNCHRONOUS_WAKE_UP = 1 };
-
 enum { PROXY_END_MS = 2500 }; /* it takes up to two seconds to pass the last bytes on */
 
 struct readiness {

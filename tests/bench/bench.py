@@ -50,7 +50,7 @@ class Bench:
         self.compare(title, rounds, {**first, "bare": [], **cages}, TRUE)
 
     def floor(self):
-        """A supervisor that checks nothing: what the kernel alone charges for a guard."""
+        """A supervisor that checks nothing: the least that a guard costs."""
         return {"floor": [self.box.tools / "supervisor"]}
 
     def workload(self, title, rounds, script, **more):

@@ -1,9 +1,8 @@
 /* supervisor COMMAND [ARG...]
  * The least that any write guard can cost on this machine: it traps the calls of the benchmarks
  * that change files, looks at nothing, and lets each continue. */
-#include <err.h>
-#include <errno.h>
-#include <fcntl.h>
+#include "linux/kernel.h"
+
 #include <linux/filter.h>
 #include <pthread.h>
 #include <seccomp.h>
@@ -12,10 +11,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* Both are newer than some headers. */
-enum { WAIT_KILLABLE_RECV = 1 << 5, SYNCHRONOUS_WAKE_UP = 1 };
-#define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
 
 static int trap_changes(void)
 {
@@ -34,9 +29,7 @@ static int trap_changes(void)
     struct sock_fprog program = {(unsigned short)((size_t)bytes / sizeof *steps), steps};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
-                            WAIT_KILLABLE_RECV,
-                        &program);
+                        LISTENER_FLAGS | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
 }
 
 static void *answer(void *listener)

@@ -4,7 +4,7 @@ import os
 import struct
 
 import pytest
-from harness import AT_FDCWD, DENIED, SECRET, SECRET_FILES
+from harness import AT_FDCWD, DENIED, SECRET, SECRET_FILES, T1
 from harness import Returned, creating, opening, write
 
 
@@ -70,6 +70,32 @@ def test_the_mode_and_times_of_a_read_only_file_cannot_be_changed(box):
         assert opened == "ok" and set(rest) <= DENIED
     assert file.stat().st_ctime_ns == before.st_ctime_ns
     assert set(box.calls(*attempts, options=["--write", box.outside])) == {"ok"}
+
+
+def test_an_inherited_file_that_is_not_granted_keeps_its_times(box):
+    with open(box.outside / "file", "a") as file:
+        kept = dict(options=["--keep-fd", file.fileno()], pass_fds=[file.fileno()])
+        touch = ("utimensat", file.fileno(), 0, struct.pack("4q", 1, 0, 1, 0), 0)
+        own = creating("own"), ("utimensat", Returned(0), *touch[2:])
+        *allowed, refused = box.calls(*own, touch, **kept)
+        assert allowed == ["ok", "ok"] and refused in DENIED
+        assert (
+            os.stat(file.name).st_mtime != 1 == (box.workspace / "own").stat().st_mtime
+        )
+        kept["options"] += ["--write", box.outside]
+        assert box.call(touch, **kept) == "ok"
+
+
+@pytest.mark.hosts(*T1)
+def test_only_the_writable_places_are_mounted_writable(box):
+    options = ["--read", box.outside]
+    lines = box.run("cat", "/proc/self/mountinfo", options=options).output.splitlines()
+    flags = {line.split()[4]: set(line.split()[5].split(",")) for line in lines}
+    assert {"/", "/usr", "/etc/passwd", "/proc/sys", str(box.outside)} < set(flags)
+    writable = {path for path in flags if "rw" in flags[path]}
+    assert writable == {"/tmp", "/proc", "/dev/shm", "/dev/pts", str(box.workspace)}
+    assert all("nosuid" in found for found in flags.values())
+    assert all("nodev" in flags[path] for path in flags if path[:5] != "/dev/")
 
 
 def test_a_read_only_descriptor_cannot_change_a_files_flags(box):

@@ -9,7 +9,7 @@ import resource
 
 import pytest
 from harness import write
-from mocks import Mocks, allowing
+from mocks import allowing
 from test_proxy import CLIENT, recorder
 
 MIB = 1 << 20
@@ -163,12 +163,6 @@ def test_a_resource_limit_has_at_most_15_digits(plain_box):
 def test_a_host_keeps_to_the_limits_of_dns_and_tcp(plain_box, most, past):
     assert launch(plain_box, {"net": {"allow": [most]}}).output == "ran\n"
     assert "net.allow" in refusal(launch(plain_box, {"net": {"allow": [past]}}))
-
-
-@pytest.fixture
-def mocks():
-    with Mocks() as made:
-        yield made
 
 
 @both_tiers

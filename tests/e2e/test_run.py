@@ -107,6 +107,22 @@ def test_a_report_never_takes_the_place_of_the_policy_or_the_other(plain_box, wo
     assert policy.read_text() == text
 
 
+@pytest.mark.parametrize(
+    "text", ['{"version": 1,}', " " * 2**21], ids=["slip", "huge"]
+)
+@pytest.mark.parametrize("source", [["p.json"], ["--policy-fd", "0"]])
+def test_a_refusals_receipt_never_takes_the_place_of_the_policy(
+    plain_box, text, source
+):
+    policy = write(plain_box.workspace / "p.json", text)
+    for name in ("p.json", "receipt.json"):
+        with policy.open() as stdin:
+            words = ["--receipt", name, *source, "--", "true"]
+            plain_box.launch(*words, program=RUN, stdin=stdin).refusal("bad-policy")
+    assert policy.read_text() == text
+    assert "bad-policy" in (plain_box.workspace / "receipt.json").read_text()
+
+
 def test_a_killed_cage_run_leaves_no_older_receipt(box):
     with_receipt(box, "true")
     options = ["--receipt", "receipt.json"]

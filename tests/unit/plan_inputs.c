@@ -50,7 +50,7 @@ static char **environment_under(struct ctx *cx, const char *members, char **outs
     return plan_environment(cx, plan_with(cx, facts, members), 0);
 }
 
-static const char *joined(struct ctx *cx, char **environment)
+static const char *as_text(struct ctx *cx, char **environment)
 {
     const char *all = "";
     for (; *environment; environment++)
@@ -64,9 +64,9 @@ Test(plan_environment, set_beats_drop_beats_pass)
     char *outside[] = {"LC_ALL=C", "LC_TIME=x", "A=1", "A=2", "AB=3", "B=old", "junk", "E=", NULL};
     const char *members =
         "'env':{'pass':['LC_*','A','B','E','UNSET'],'drop':['LC_T*','B'],'set':{'B':'$${x}'}}";
-    cr_expect_str_eq(joined(&cx, environment_under(&cx, members, outside)),
+    cr_expect_str_eq(as_text(&cx, environment_under(&cx, members, outside)),
                      "A=1;B=${x};E=;LC_ALL=C;");
-    cr_expect_str_eq(joined(&cx, environment_under(&cx, "", outside)), "");
+    cr_expect_str_eq(as_text(&cx, environment_under(&cx, "", outside)), "");
 }
 
 Test(plan_environment, inherit_leaves_out_what_looks_secret_unless_it_is_passed)
@@ -78,7 +78,7 @@ Test(plan_environment, inherit_leaves_out_what_looks_secret_unless_it_is_passed)
                        "SSH_AUTH_SOCK=/s",   "KEYMAP=us",
                        "DB_PASSWORD=pw",     NULL};
     const char *members = "'env':{'inherit':true,'pass':['MY_TOKEN']}";
-    cr_expect_str_eq(joined(&cx, environment_under(&cx, members, outside)),
+    cr_expect_str_eq(as_text(&cx, environment_under(&cx, members, outside)),
                      "EDITOR=vi;KEYMAP=us;MY_TOKEN=2;PAGE=http://h/a@b;");
 }
 

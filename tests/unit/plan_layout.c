@@ -161,3 +161,20 @@ Test(plan_mounts, a_snapshot_covers_what_exists_and_pins_the_way_to_it)
     expect_mount(guarded, WORK "/src/main.c", MOUNT_COVER, false);
     cr_expect_null(mount_at(guarded, WORK "/.git/config"));
 }
+
+Test(plan_mounts, only_the_systems_paths_that_no_run_can_redirect_are_bound_by_name)
+{
+    CTX(cx);
+    struct facts *facts = host(&cx, T1);
+    put(&cx, NODE_LINK, "/etc/hosts", HOME "/notes/todo");
+    put(&cx, NODE_FILE, "/etc/ssl/openssl.cnf", "");
+    put(&cx, NODE_FILE, "/share/file", "");
+    EACH (file, disk.files)
+        file->foreign = !path_within(file->path, HOME) && !streq(file->path, "/etc/ssl");
+    const struct plan *plan =
+        plan_with(&cx, facts, "'base':'system','fs':{'read':['/share/file']}");
+    cr_expect(mount_at(plan, "/usr")->steady && mount_at(plan, "/etc/passwd")->steady);
+    cr_expect_not(mount_at(plan, HOME "/notes/todo")->steady);
+    cr_expect_not(mount_at(plan, "/etc/ssl/openssl.cnf")->steady);
+    cr_expect_not(mount_at(plan, "/share/file")->steady);
+}

@@ -10,11 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Processes are known by their entries there, and a changed identity would hide them. */
-static bool check_process(struct ctx *cx, struct launch *l)
+/* Processes are known by their entries there. */
+static bool open_proc(struct ctx *cx, struct launch *l)
 {
-    if (getuid() != geteuid() || getgid() != getegid())
-        return fail(cx, "system", "real and effective ids differ; do not install us setuid");
     const char *self = host_view.read_link(cx, "/proc/self");
     l->run.proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
     return (l->run.proc >= 0 && self && streq(self, format(cx, "%d", getpid()))) ||
@@ -64,7 +62,15 @@ static bool claim_report(struct ctx *cx, struct launch *l, const char *name)
     const char *path = path_join(cx, l->options.cwd, name);
     const char *entry =
         path_join(cx, plan_real_path(cx, &host_view, path_parent(cx, path)), path_name(path));
+    /* A launch that fails early has not come as far as these. */
+    const char *const named[] = {l->options.policy_file, l->options.approval.store};
+    strings taken = {0};
+    EACH_OF (other, named)
+        if (*other)
+            PUSH(cx, taken, path_join(cx, l->options.cwd, *other));
     EACH (other, facts->own_files)
+        PUSH(cx, taken, *other);
+    EACH (other, taken)
         if (streq(entry, plan_real_path(cx, &host_view, *other)))
             return fail(cx, "usage",
                         "%s is already the policy, a report or another file of the launcher's; "
@@ -72,6 +78,12 @@ static bool claim_report(struct ctx *cx, struct launch *l, const char *name)
                         name);
     PUSH(cx, facts->own_files, path);
     return true;
+}
+
+bool claim_receipt(struct ctx *cx, struct launch *l)
+{
+    l->has_receipt = l->has_receipt || claim_report(cx, l, l->options.receipt);
+    return l->has_receipt;
 }
 
 static bool open_reports(struct ctx *cx, struct launch *l)
@@ -84,7 +96,7 @@ static bool open_reports(struct ctx *cx, struct launch *l)
     facts->explains = facts->watch || options->audit;
     l->run.timeout_ms = options->timeout_ms;
     protect_descriptor(cx, facts, options->status_fd);
-    return claim_report(cx, l, options->receipt) && claim_report(cx, l, options->violations) &&
+    return claim_receipt(cx, l) && claim_report(cx, l, options->violations) &&
            (!options->receipt || receipt_check(cx, options->receipt)) &&
            (!(facts->watch || facts->relays) || record_open(cx, &l->record, options->violations));
 }
@@ -108,8 +120,9 @@ bool decide(struct ctx *cx, struct launch *l)
 {
     struct options *options = &l->options;
     struct prepared *p = &l->prepared;
-    if (!check_usage(cx, options) || !check_process(cx, l) || !prepare_policy(cx, options, p) ||
-        !approval_apply(cx, p, &l->approval) || !gather_descriptors(cx, l) || !open_reports(cx, l))
+    if (!check_usage(cx, options) || !check_identity(cx) || !open_proc(cx, l) ||
+        !prepare_policy(cx, options, p) || !approval_apply(cx, p, &l->approval) ||
+        !gather_descriptors(cx, l) || !open_reports(cx, l))
         return false;
     p->approval = l->approval.program ? l->approval.request.id : NULL;
     const char *name = l->approval.program ? l->approval.program : *options->command;

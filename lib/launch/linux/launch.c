@@ -16,9 +16,7 @@
 
 static bool enter_cwd(struct ctx *cx, const struct launch *l)
 {
-    const char *cwd = l->plan->facts->cwd;
-    return (!l->plan->t1 && !l->options.chdir) || chdir(cwd) == 0 ||
-           fail_errno(cx, "cannot start in %s (--chdir names another folder)", cwd);
+    return (!l->plan->t1 && !l->options.chdir) || enter_folder(cx, l->plan->facts->cwd);
 }
 
 /* By a pidfd, which follows the parent process. PR_SET_PDEATHSIG follows only the thread that
@@ -86,17 +84,19 @@ static bool confine(struct ctx *cx, struct launch *l)
            report_caged(cx, &l->prepared);
 }
 
+static bool restore_sigchld(struct ctx *cx, const struct launch *l)
+{
+    return l->run.reports < 0 || sigaction(SIGCHLD, &l->relay.on_child, NULL) == 0 ||
+           fail_errno(cx, "cannot restore the action for SIGCHLD");
+}
+
 static void become_command(struct ctx *cx, struct launch *l)
 {
     char **environment = plan_environment(cx, l->plan, l->run.proxy_port);
     OWNED int approved = l->approval.program ? approval_open_program(cx, &l->approval) : -1;
-    if ((l->approval.program && approved < 0) || !apply_limits(cx, l->plan->policy))
+    if ((l->approval.program && approved < 0) || !apply_limits(cx, l->plan->policy) ||
+        !restore_sigchld(cx, l) || !release_signals(cx, &l->signal_mask))
         return;
-    if ((l->run.reports >= 0 && sigaction(SIGCHLD, &l->relay.on_child, NULL) < 0) ||
-        sigprocmask(SIG_SETMASK, &l->signal_mask, NULL) < 0) {
-        set_system_error(cx, "cannot restore the signal mask");
-        return;
-    }
     if (l->record.tally)
         l->record.tally->started = true;
     if (l->approval.executable.native)
@@ -106,20 +106,12 @@ static void become_command(struct ctx *cx, struct launch *l)
     command_explain_failure(cx, l->plan, l->program);
 }
 
-/* A signal waits until the command can get it, and finds nothing half made. */
-static bool hold_signals(struct ctx *cx, struct launch *l)
-{
-    sigset_t all;
-    sigfillset(&all);
-    return sigprocmask(SIG_SETMASK, &all, &l->signal_mask) == 0 ||
-           fail_errno(cx, "cannot block signals");
-}
-
 /* The processes that stay outside the cage, in the host's namespaces. */
 static bool set_out(struct ctx *cx, struct launch *l)
 {
-    if (!hold_signals(cx, l) || (l->options.program == CAGE_EXEC_SESSION && !lead_session(cx)) ||
-        !watch_owner(cx, l) || (l->plan->proxy && !proxy_start(cx, &l->run, &l->prepared.scout)))
+    if (!hold_signals(cx, &l->signal_mask) ||
+        (l->options.program == CAGE_EXEC_SESSION && !lead_session(cx)) || !watch_owner(cx, l) ||
+        (l->plan->proxy && !proxy_start(cx, &l->run, &l->prepared.scout)))
         return false;
     return !l->plan->stay_parent || relay_start(cx, &l->relay, &l->run);
 }
