@@ -39,10 +39,10 @@ class Bench:
         times = [float(word) for word in result.stdout.split()]
         common.print_times(title, prefixes, times)
 
-    def start_up(self, title, cages, rounds=300):
+    def start_up(self, title, cages, rounds=300, shown=("--ro-bind", "/", "/")):
         """Against bubblewrap, where the host can run it."""
         workspace = self.box.workspace
-        bwrap = [shutil.which("bwrap"), "--unshare-all", "--ro-bind", "/", "/"]
+        bwrap = [shutil.which("bwrap"), "--unshare-all", *shown]
         bwrap += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
         bwrap += ["--bind", workspace, workspace, "--"]
         works = bwrap[0] and self.box.bare(*bwrap, *TRUE).returncode == 0
@@ -70,6 +70,20 @@ class Bench:
 
 def startup(bench):
     bench.start_up("start /bin/true", bench.cages())
+
+
+def same_files(bench):
+    """Against a bubblewrap that shows no more of the system than T1 does."""
+    box, cages = bench.box, bench.cages()
+    if "t1" not in cages:
+        return
+    shown = []
+    for line in box.bare(*cages["t1"], "cat", "/proc/self/mounts").output.splitlines():
+        if (path := line.split()[1]).startswith(("/etc/", "/sys/", "/usr")):
+            shown += ["--ro-bind", path, path]
+    for link in filter(Path.is_symlink, Path("/").iterdir()):
+        shown += ["--symlink", link.readlink(), link]
+    bench.start_up("start, bwrap with T1's files", cages, shown=shown)
 
 
 def peer(bench):
@@ -186,6 +200,7 @@ def footprint(bench):
 
 SECTIONS = {
     "startup": startup,
+    "same-files": same_files,
     "peer": peer,
     "large-workspace": large_workspace,
     "rules": rules,
