@@ -46,8 +46,7 @@ static bool read_policy(struct ctx *cx, struct prepared *p)
     const char *file = options->policy_file;
     const char *name = file ? file : format(cx, "descriptor %d", options->policy_fd);
     OWNED int fd = file ? open(file, O_RDONLY | O_CLOEXEC | O_NOCTTY) : options->policy_fd;
-    size_t length = 0, before = p->facts.own_files.n;
-    protect_descriptor(cx, &p->facts, fd);
+    size_t length = 0;
     const char *text = fd < 0 ? NULL : fd_read_all(cx, fd, POLICY_MAX_BYTES, &length);
     if (!text && errno == EFBIG)
         return fail(cx, "bad-policy", "%s: larger than the limit of 1 MiB; shorten it", name);
@@ -56,6 +55,8 @@ static bool read_policy(struct ctx *cx, struct prepared *p)
                     "%s: cannot read the policy: %s; give a JSON file, or "
                     "--preset NAME",
                     name, strerror(errno));
+    size_t before = p->facts.own_files.n;
+    protect_descriptor(cx, &p->facts, fd);
     if (p->facts.own_files.n > before)
         p->facts.policy_file = p->facts.own_files.at[before];
     /* By the name that was given too, or a link on the way could be turned to another policy. */

@@ -86,7 +86,8 @@ static bool place(const struct mount *m, int tree)
 
 static bool mount_fresh(const struct mount *m, const char *type, const char *options)
 {
-    unsigned long flags = (m->kind == MOUNT_PTYS ? 0 : MS_NODEV) | (m->mappable ? 0 : MS_NOEXEC);
+    unsigned long flags =
+        m->kind == MOUNT_PTYS ? MS_NOEXEC : MS_NODEV | (m->mappable ? 0 : MS_NOEXEC);
     errno = EINVAL; /* the plan puts none inside a bind, where a link could be on the way */
     return !m->inside && mount(type, name_of(m), type, flags | MS_NOSUID, options) == 0;
 }

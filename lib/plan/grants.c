@@ -18,8 +18,7 @@ static bool must_split(struct ctx *cx, const struct plan *plan, const char *path
             plan_waives(plan, rule->class, rule->path))
             continue;
         /* In a writable tree it is covered by a mount, or it is a gap. */
-        const struct rule *tree = allow_over(plan, rule->path, MAY_WRITE);
-        if (!tree || tree->direct)
+        if (!writable_tree_over(plan, rule->path))
             return true;
     }
     /* Likewise a device that is protected, as no guard stands before devices. */

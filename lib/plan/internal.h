@@ -120,7 +120,6 @@ const struct rule *next_over(const struct plan *plan, const struct rule *rule);
 /* Most class rules lie where nothing is granted, and would only slow every search. */
 const struct plan *allow_rules(struct ctx *cx, const struct plan *plan);
 bool is_idle(const struct plan *allows, const struct rule *rule);
-const struct rule *allow_over(const struct plan *plan, const char *path, enum right right);
 
 /* globs.c. A set, as in "[!a-f_]", holds only set_members; set_length is 0 for any other. */
 extern const char set_members[];
@@ -131,6 +130,8 @@ bool glob_floats(const struct glob *glob); /* one name, at any depth */
 const struct rule *glob_over(const struct plan *plan, enum right right, const char *path);
 
 /* may.c */
+const struct rule *allow_over(const struct plan *plan, const char *path, enum right right);
+const struct rule *writable_tree_over(const struct plan *plan, const char *path); /* not direct */
 unsigned rights_at(struct ctx *cx, const struct plan *plan, const char *path);
 
 /* handoff.c: what the trust-handoff class says of a path, from its names alone. */

@@ -76,12 +76,6 @@ static bool lower_scratch(struct ctx *cx, struct plan *plan)
     return nested;
 }
 
-static const struct rule *writable_tree_over(const struct plan *plan, const char *path)
-{
-    const struct rule *tree = allow_over(plan, path, MAY_WRITE);
-    return tree && !tree->direct ? tree : NULL;
-}
-
 /* One gap for each tree, as a home holds dozens of places for credentials. */
 static void lower_secrets_in(struct ctx *cx, struct plan *plan, const struct rule *tree)
 {

@@ -47,6 +47,12 @@ const struct rule *allow_over(const struct plan *plan, const char *path, enum ri
     return find(&cx, plan, right, path).allow;
 }
 
+const struct rule *writable_tree_over(const struct plan *plan, const char *path)
+{
+    const struct rule *tree = allow_over(plan, path, MAY_WRITE);
+    return tree && !tree->direct ? tree : NULL;
+}
+
 bool plan_waives(const struct plan *plan, enum deny_class class, const char *path)
 {
     CTX(cx);

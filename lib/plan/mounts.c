@@ -58,7 +58,7 @@ static void add_granted(struct ctx *cx, struct plan *plan)
 /* A mount point cannot be renamed, so each folder on the way becomes one. */
 static void pin_way_to(struct ctx *cx, struct plan *plan, const char *path)
 {
-    while (!streq(path, "/") && allow_over(plan, path = path_parent(cx, path), MAY_WRITE)) {
+    while (!streq(path, "/") && writable_tree_over(plan, path = path_parent(cx, path))) {
         struct mount pin = bind_of(plan, path, NODE_FOLDER, rights_at(cx, plan, path));
         pin.writable |= streq(path_name(path), ".git") && !plan_may(cx, plan, MAY_WRITE, path).rule;
         pin.inside = true;
@@ -67,13 +67,14 @@ static void pin_way_to(struct ctx *cx, struct plan *plan, const char *path)
     }
 }
 
-/* start-snapshot: mounts over what is hidden or protected in writable trees, and exists now. */
+/* start-snapshot: mounts over what is hidden or protected in writable trees, and exists now. Not
+ * in /dev and its like, which are granted entry by entry: a pin would show all that is there. */
 static void add_snapshot(struct ctx *cx, struct plan *plan)
 {
     EACH (rule, plan->rules) {
         bool hides = rule->rights & MAY_READ;
         if (rule->effect != EFFECT_DENY || rule->type < NODE_FILE || !rule->rights ||
-            !(hides || plan->snapshot) || !allow_over(plan, rule->path, MAY_WRITE) ||
+            !(hides || plan->snapshot) || !writable_tree_over(plan, rule->path) ||
             plan_waives(plan, rule->class, rule->path) ||
             !plan_may(cx, plan, MAY_READ, hides ? path_parent(cx, rule->path) : rule->path).allowed)
             continue;

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 from harness import AT_FDCWD, DENIED, SECRET, SECRET_FILES, T1
-from harness import Returned, creating, opening, write
+from harness import Returned, creating, opening, scratch_folder, write
 
 
 def test_an_ungranted_file_cannot_be_read(box):
@@ -96,6 +96,19 @@ def test_only_the_writable_places_are_mounted_writable(box):
     assert writable == {"/tmp", "/proc", "/dev/shm", "/dev/pts", str(box.workspace)}
     assert all("nosuid" in found for found in flags.values())
     assert all("nodev" in flags[path] for path in flags if path[:5] != "/dev/")
+    assert all("noexec" in flags[path] for path in ("/", "/proc", "/dev/pts"))
+
+
+@pytest.mark.parametrize("ipc", [{}, {"shm": True, "pty": True}])
+def test_hiding_a_device_under_a_grant_of_dev_shows_no_more_of_the_host(box, ipc):
+    policy = {"fs": {"write": ["/dev"], "hide": ["/dev/zero"]}, "ipc": ipc}
+    with scratch_folder("/dev/shm") as shared:
+        reads = [opening(write(shared / "file", SECRET)), opening("/dev/zero")]
+        *denied, granted = box.calls(
+            *reads, opening("/dev/null"), preset="minimal", policy=policy
+        )
+        assert set(denied) <= DENIED and granted == "ok"
+        assert box.calls(*reads, caged=False) == ["ok", "ok"]
 
 
 def test_a_read_only_descriptor_cannot_change_a_files_flags(box):

@@ -97,12 +97,14 @@ def test_a_refused_launch_replaces_an_older_receipt(box):
         ["--receipt", "p.json", "p.json"],
         ["--violations", "p.json", "./p.json"],
         ["--receipt", "p.json"],
+        ["--receipt", "link.json", "link.json"],
         ["--receipt", "r", "--violations", "./r", "p.json"],
     ],
 )
 def test_a_report_never_takes_the_place_of_the_policy_or_the_other(plain_box, words):
     text = '{"version": 1, "extends": "minimal"}'
     policy = write(plain_box.workspace / "p.json", text)
+    (plain_box.workspace / "link.json").symlink_to("p.json")
     plain_box.launch(*words, "--", "true", program=RUN).refusal("usage")
     assert policy.read_text() == text
 
@@ -115,11 +117,13 @@ def test_a_refusals_receipt_never_takes_the_place_of_the_policy(
     plain_box, text, source
 ):
     policy = write(plain_box.workspace / "p.json", text)
-    for name in ("p.json", "receipt.json"):
+    store = write(plain_box.home / "store.json", '{"grants": []}')
+    with_receipt(plain_box, "true")
+    for name in ("p.json", store, "receipt.json"):
         with policy.open() as stdin:
             words = ["--receipt", name, *source, "--", "true"]
             plain_box.launch(*words, program=RUN, stdin=stdin).refusal("bad-policy")
-    assert policy.read_text() == text
+    assert policy.read_text() == text and store.read_text() == '{"grants": []}'
     assert "bad-policy" in (plain_box.workspace / "receipt.json").read_text()
 
 

@@ -51,6 +51,11 @@ static bool gather_descriptors(struct ctx *cx, struct launch *l)
     return true;
 }
 
+static const char *entry_of(struct ctx *cx, const char *path)
+{
+    return path_join(cx, plan_real_path(cx, &host_view, path_parent(cx, path)), path_name(path));
+}
+
 /* A report replaces what has its name, so that must not be the policy or the other report. */
 static bool claim_report(struct ctx *cx, struct launch *l, const char *name)
 {
@@ -60,30 +65,16 @@ static bool claim_report(struct ctx *cx, struct launch *l, const char *name)
     if (!name || path_descriptor(name) >= 0 || host_view.look(name).type == NODE_DEVICE)
         return true;
     const char *path = path_join(cx, l->options.cwd, name);
-    const char *entry =
-        path_join(cx, plan_real_path(cx, &host_view, path_parent(cx, path)), path_name(path));
-    /* A launch that fails early has not come as far as these. */
-    const char *const named[] = {l->options.policy_file, l->options.approval.store};
-    strings taken = {0};
-    EACH_OF (other, named)
-        if (*other)
-            PUSH(cx, taken, path_join(cx, l->options.cwd, *other));
+    const char *entry = entry_of(cx, path);
     EACH (other, facts->own_files)
-        PUSH(cx, taken, *other);
-    EACH (other, taken)
-        if (streq(entry, plan_real_path(cx, &host_view, *other)))
+        if (streq(entry, entry_of(cx, *other)) ||
+            streq(entry, plan_real_path(cx, &host_view, *other)))
             return fail(cx, "usage",
                         "%s is already the policy, a report or another file of the launcher's; "
                         "give the report a name of its own",
                         name);
     PUSH(cx, facts->own_files, path);
     return true;
-}
-
-bool claim_receipt(struct ctx *cx, struct launch *l)
-{
-    l->has_receipt = l->has_receipt || claim_report(cx, l, l->options.receipt);
-    return l->has_receipt;
 }
 
 static bool open_reports(struct ctx *cx, struct launch *l)
@@ -96,7 +87,7 @@ static bool open_reports(struct ctx *cx, struct launch *l)
     facts->explains = facts->watch || options->audit;
     l->run.timeout_ms = options->timeout_ms;
     protect_descriptor(cx, facts, options->status_fd);
-    return claim_receipt(cx, l) && claim_report(cx, l, options->violations) &&
+    return claim_report(cx, l, options->receipt) && claim_report(cx, l, options->violations) &&
            (!options->receipt || receipt_check(cx, options->receipt)) &&
            (!(facts->watch || facts->relays) || record_open(cx, &l->record, options->violations));
 }

@@ -84,7 +84,7 @@ int give_up(struct ctx *cx, struct launch *l)
      * slip on the command line, the name may be meant for something else. */
     receipt.ending.status = W_EXITCODE(status, 0);
     if (l->options.receipt && l->run.reports < 0 && !streq(receipt.error.code, "usage") &&
-        claim_receipt(cx, l) && receipt_check(cx, l->options.receipt))
+        !receipt_would_destroy(cx, l->options.receipt) && receipt_check(cx, l->options.receipt))
         receipt_write(cx, &receipt);
     return status;
 }

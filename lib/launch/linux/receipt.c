@@ -43,6 +43,15 @@ bool receipt_check(struct ctx *cx, const char *path)
            fail_errno(cx, "--receipt: cannot write %s", path);
 }
 
+bool receipt_would_destroy(struct ctx *cx, const char *path)
+{
+    struct stat st;
+    if (is_stream(path) || stat(path, &st) < 0 || !st.st_size)
+        return false;
+    const char *text = host_view.read_file(cx, path);
+    return !text || !strstr(text, "\"duration_seconds\":");
+}
+
 /* The run cannot move or replace the folders above its receipt, but it can close or remove them. */
 static void reopen_folders(struct ctx *cx, const char *path)
 {

@@ -19,3 +19,7 @@ struct receipt {
  * and must come before receipt_write. */
 bool receipt_check(struct ctx *cx, const char *path);
 bool receipt_write(struct ctx *cx, const struct receipt *receipt);
+
+/* Whether `path` holds something other than a receipt. A launch that is refused early has not
+ * learnt if that is the policy, a manifest or the store. */
+bool receipt_would_destroy(struct ctx *cx, const char *path);

@@ -19,12 +19,10 @@ struct launch {
     struct record record;
     struct relay relay;
     struct audit before;
-    bool has_receipt; /* its name is known to be no other file of ours */
 };
 
 /* decide.c: everything that can refuse the launch before the process changes. */
 bool decide(struct ctx *cx, struct launch *l);
-bool claim_receipt(struct ctx *cx, struct launch *l);
 
 /* parent.c. Both return the exit status, unless the command's signal ends us too. */
 int stay_as_parent(struct ctx *cx, struct launch *l);
