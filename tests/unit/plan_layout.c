@@ -178,3 +178,66 @@ Test(plan_mounts, only_the_systems_paths_that_no_run_can_redirect_are_bound_by_n
     cr_expect_not(mount_at(plan, "/etc/ssl/openssl.cnf")->steady);
     cr_expect_not(mount_at(plan, "/share/file")->steady);
 }
+
+/* Whether the root of T1 leads to the host's file. Landlock may let all that it holds be read. */
+static bool is_shown(const struct plan *plan, const char *path)
+{
+    const struct mount *nearest = NULL;
+    EACH (mount, plan->mounts)
+        if (mount->kind < MOUNT_LINK && path_within(path, mount->path))
+            nearest = mount;
+    return nearest && nearest->kind == MOUNT_BIND;
+}
+
+static const char *random_policy(struct ctx *cx, unsigned short seed[3])
+{
+    static const char *const keys[] = {"read", "write", "exec", "protect", "hide"};
+    const char *members = "";
+    EACH_OF (key, keys) {
+        strings paths = {0};
+        for (long n = nrand48(seed) % 3; n; n--)
+            PUSH(cx, paths,
+                 format(cx, "'%s'", disk.files.at[(size_t)nrand48(seed) % disk.files.n].path));
+        members = format(cx, "%s'%s':[%s],", members, *key, joined(cx, &paths, ","));
+    }
+    long bits = nrand48(seed);
+    return format(
+        cx, "'base':'%s','fs':{%s'tmp':%s},'ipc':{'shm':%s,'pty':%s},'accept':['start-snapshot']",
+        bits & 1 ? "system" : "none", members, bits & 2 ? "true" : "false",
+        bits & 4 ? "true" : "false", bits & 8 ? "true" : "false");
+}
+
+Test(plan_mounts, no_policy_shows_a_file_of_the_hosts_that_it_does_not_let_be_read)
+{
+    CTX(cx);
+    struct facts *facts = host(&cx, T1);
+    static const char *const more[] = {"/dev/shm/theirs", "/dev/pts/0", "/dev/dri/card",
+                                       "/proc/sys/x",     "/sys/a/b",   "/run/a/b",
+                                       "/tmp/a/b",        "/tmp/c"};
+    EACH_OF (path, more)
+        put(&cx, after(*path, "/dev/") && !strstr(*path, "shm") ? NODE_DEVICE : NODE_FILE, *path,
+            "");
+    unsigned short seed[3] = {4, 5, 6};
+    size_t shown = 0;
+    for (int trial = 0; trial < 5000; trial++) {
+        CTX(brief);
+        facts->features = trial % 2 ? T1 : T1_BARE;
+        const char *members = random_policy(&brief, seed);
+        const struct plan *plan = try_plan(&brief, facts, members);
+        if (!plan || plan->gaps)
+            continue;
+        EACH (file, disk.files) {
+            if (file->type == NODE_FOLDER || file->type == NODE_LINK || !is_shown(plan, file->path))
+                continue;
+            struct verdict verdict = plan_may(&brief, plan, MAY_READ, file->path);
+            if (!verdict.allowed || in_scratch(verdict))
+                cr_assert_fail("%s shows %s", members, file->path);
+            shown++;
+        }
+        EACH (mount, plan->mounts)
+            if (mount->inside && mount->kind != MOUNT_BIND && mount->kind != MOUNT_COVER)
+                cr_assert_fail("%s puts a new file system inside a bind, at %s", members,
+                               mount->path);
+    }
+    cr_expect_gt(shown, 5000);
+}
