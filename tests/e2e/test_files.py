@@ -205,7 +205,10 @@ def test_a_policy_can_name_its_own_cache(box):
 @pytest.mark.parametrize("tier", ["t1", "t2"])
 def test_an_ungranted_path_gives_the_tiers_error(new_box, tier):
     box = new_box(HOSTS[tier])
-    outcomes = box.calls(opening(box.outside / "file"), creating("/usr/made"))
+    tree = box.outside / "readable"
+    tree.mkdir()
+    attempts = opening(box.outside / "file"), creating(tree / "made")
+    outcomes = box.calls(*attempts, options=["--read", tree])
     assert outcomes == {"t1": ["ENOENT", "EROFS"], "t2": ["EACCES", "EACCES"]}[tier]
 
 

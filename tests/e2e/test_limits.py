@@ -105,7 +105,8 @@ RULES = {
 @pytest.mark.parametrize("kind", RULES)
 def test_all_layers_together_have_at_most_10000_rules(box, kind):
     def attempt(count, *options):
-        policy = {"version": 1, "base": "system", **RULES[kind](box, count)}
+        policy = {"version": 1, "base": "system", "accept": ["stay-parent"]}
+        policy.update(RULES[kind](box, count))
         slot = ["--grant", f"many={box.outside}/many"] if kind == "read" else []
         return launch(box, json.dumps(policy), *slot, *options)
 

@@ -58,7 +58,7 @@ def test_explain_knows_that_handoff_names_hold_at_every_depth(plain_box):
     policy = saved(plain_box, fs={"write": [str(plain_box.outside)]})
     write(plain_box.outside / "deep/.envrc")
     question = (policy, "write", plain_box.outside / "deep/.envrc")
-    assert answer(plain_box, "explain", *question)["allowed"]
+    assert answer(plain_box, "explain", "--accept=stay-parent", *question)["allowed"]
     found = answer(plain_box, "explain", *MAC, *question, status=1)
     assert found["rule"] == "trust-handoff"
 

@@ -1,5 +1,6 @@
 """A launch with --require-approval starts only what was approved, exactly."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -564,7 +565,14 @@ def test_a_program_that_changes_after_it_was_hashed_does_not_run(box, how):
     argv = [*box.launcher(), "--require-approval", "--status-fd", writer, *words]
     process = box.spawn(*argv, pass_fds=[writer])
     os.close(writer)
-    wait_until(lambda: "pipe_write" in Path(f"/proc/{process.pid}/wchan").read_text())
+
+    def is_held(entry):
+        """Under a relay, that is not the process that we started."""
+        with contextlib.suppress(OSError):
+            ours = str(box.workspace) in os.readlink(entry / "cwd")
+            return ours and "pipe_write" in (entry / "wchan").read_text()
+
+    wait_until(lambda: any(map(is_held, Path("/proc").glob("[0-9]*"))))
     if how == "replaced":
         (box.workspace / "tool").unlink()
     tool(box, "echo two")

@@ -152,7 +152,7 @@ def test_start_snapshot_protects_what_exists_at_start(box):
     write(box.workspace / "Makefile", "all:\n")
     keywords = {
         "options": ["--no-notify", "--accept", "start-snapshot"],
-        "policy": {"fs": {"protect": ["Makefile"]}},
+        "policy": {"fs": {"protect": ["Makefile"]}, "accept": ["signals-same-user"]},
     }
     made, *refused = box.calls(
         creating("made"),

@@ -52,6 +52,7 @@ def test_a_receipt_says_how_the_run_was_caged_and_what_it_cost(box):
 def test_a_receipt_names_what_was_accepted_and_its_remedy(box):
     options = ["--no-notify", "--accept", "start-snapshot", "--accept", "drop-protect"]
     options += ["--accept", "no-unix-sockets", "--waive", "fcntl-modify"]
+    options += ["--accept", "signals-same-user"]  # before Linux 6.12
     result, receipt = with_receipt(box, "true", options=options)
     accepted = receipt["approximations"] + receipt["relaxations"]
     assert result.returncode == 0 and not receipt["enforced_as_written"]
