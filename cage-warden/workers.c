@@ -25,7 +25,7 @@ static struct {
     _Atomic uint64_t turn;
     atomic_int count;
 
-    atomic_bool monitor_sleeps;
+    atomic_bool has_monitor, monitor_sleeps;
     int alarm;  /* an eventfd that wakes the monitor */
     int events; /* an epoll of that, and of the waiters' processes */
     pthread_mutex_t lock;
@@ -45,8 +45,13 @@ bool start_thread(void *(*body)(void *), void *argument)
     return !error;
 }
 
+static void *monitor(void *unused);
+
+/* Many short runs trap no call, so the first one starts the monitor. */
 uint64_t begin_turn(void)
 {
+    if (!workers.has_monitor)
+        workers.has_monitor = start_thread(monitor, NULL);
     uint64_t turn = ++workers.turn;
     if (workers.monitor_sleeps && atomic_exchange(&workers.monitor_sleeps, false))
         eventfd_write(workers.alarm, 1);
@@ -104,7 +109,7 @@ static long interruption(const struct call *call)
 long wait_interruptibly(struct call *call, long (*attempt)(struct call *call, const void *work),
                         const void *work)
 {
-    if (!expect_delay(call))
+    if (!workers.has_monitor || !expect_delay(call))
         return -ENOMEM;
     OWNED int process = open_pidfd(caller_process(call));
     epoll_ctl(workers.events, EPOLL_CTL_ADD, process,
@@ -190,6 +195,5 @@ bool workers_start(struct warden *w, void (*receive)(struct warden *w))
     workers.events = epoll_create1(EPOLL_CLOEXEC);
     return epoll_ctl(workers.events, EPOLL_CTL_ADD, workers.alarm,
                      &(struct epoll_event){.events = EPOLLIN}) == 0 &&
-           sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL) == 0 &&
-           start_thread(monitor, NULL);
+           sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL) == 0;
 }

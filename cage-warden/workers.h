@@ -7,7 +7,7 @@
 
 bool start_thread(void *(*body)(void *), void *argument);
 
-/* Starts the monitor, which notices slow calls. `receive` is the loop of each new receiver. */
+/* A monitor thread notices slow calls. `receive` is the loop of each new receiver. */
 bool workers_start(struct warden *w, void (*receive)(struct warden *w));
 
 /* The receiver brackets each call with these. end_turn says whether it is still the receiver. */
