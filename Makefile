@@ -20,6 +20,7 @@ PROGRAMS = cage-exec cage-exec-session cage-run cagectl
 HELPERS = $(SYSTEM_HELPERS) cage-permit
 # The programs find their helpers from their own folder, in the build as in any prefix.
 LIBEXEC = libexec/cage-exec
+PLACES = $(B)/$(LIBEXEC)/places.linux $(B)/$(LIBEXEC)/places.macos
 HELPERDIR = $(dir $(BINDIR:%/=%))$(LIBEXEC)
 SYSTEM := $(if $(filter Darwin,$(shell uname -s)),darwin,linux)
 
@@ -34,9 +35,10 @@ TESTS = tests/darwin/darwin.make
 else
 MODULES = libcjson libbsd libmd
 LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(MODULES)) -pthread
-# A launch waits for its helpers to load, so they take these two statically where that can be.
+# Loading libbsd would add a twentieth to a launch, so it is linked statically where that can be.
 archive = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
-HELPER_LIBS := $(call archive,bsd) $(call archive,md)
+STATIC_LIBS := $(call archive,bsd)
+HELPER_LIBS := $(STATIC_LIBS) $(call archive,md)
 SYSTEM_HARDENING = -fstack-clash-protection -fno-plt
 SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,noseparate-code \
 	-Wl,--as-needed,--gc-sections $(PACKED)
@@ -81,7 +83,7 @@ $(GOALS): deps
 	@:
 else
 
-all: $(PROGRAMS:%=$(B)/%) $(HELPERS:%=$(B)/$(LIBEXEC)/%)
+all: $(PROGRAMS:%=$(B)/%) $(HELPERS:%=$(B)/$(LIBEXEC)/%) $(PLACES)
 
 prerequisites:
 ifeq ($(SYSTEM),darwin)
@@ -101,14 +103,21 @@ $(B)/gen/presets.c: tools/embed-presets.sh $(wildcard presets/*.json)
 	@mkdir -p $(@D)
 	$^ >$@
 
-$(B)/gen/places.c: tools/embed-places.sh lib/rules/places.txt
+$(B)/gen/places.c: tools/compile-places.sh lib/rules/places.txt
 	@mkdir -p $(@D)
-	$^ >$@
+	$^ names >$@
+
+$(PLACES): $(B)/$(LIBEXEC)/places.%: tools/compile-places.sh lib/rules/places.txt $(B)/gen/stamp
+	@mkdir -p $(@D)
+	{ tr '\n' '\0' <$(B)/gen/stamp && $(wordlist 1,2,$^) $*; } >$@
 
 # A helper serves only a launcher that was built from the same sources.
-$(B)/gen/stamp.c: $(sort $(wildcard $(addsuffix /*.[ch],lib/* lib/*/* cage-* cage-*/*)))
+$(B)/gen/stamp: $(sort $(wildcard $(addsuffix /*.[ch],lib/* lib/*/* cage-* cage-*/*) lib/*/*.txt))
 	@mkdir -p $(@D)
-	@echo "const char build_stamp[] = \"$(VERSION) $$(cat $^ | cksum)\";" >$@
+	@echo "$(VERSION) $$(cat $^ | cksum)" >$@
+
+$(B)/gen/stamp.c: $(B)/gen/stamp
+	@echo "const char build_stamp[] = \"$$(cat $<)\";" >$@
 
 $(B)/gen/filter-tables: $(wildcard tools/filters/*.[ch]) lib/plan/calls.h lib/linux/filters.h \
 		lib/linux/numbers.h | prerequisites
@@ -128,7 +137,7 @@ PARTS = answers files net process $(SYSTEM_PARTS)
 
 $(PROGRAMS:%=$(B)/bin/%): $(B)/bin/%: $$(call objects_of,$$*) $(B)/libcage.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS)
+	$(LINK) -o $@ $^ $(STATIC_LIBS) $(LIBS)
 
 $(B)/$(LIBEXEC)/%: $$(call objects_of,$$*) $(B)/libcage.a
 	@mkdir -p $(@D)
@@ -148,6 +157,7 @@ manual = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
 install: all
 	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS:%=$(B)/bin/%)
 	$(foreach name,$(HELPERS),install -Dm755 -t '$(DESTDIR)$(HELPERDIR)' $(B)/$(LIBEXEC)/$(name) &&) true
+	install -Dm644 -t '$(DESTDIR)$(HELPERDIR)' $(PLACES)
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec' lib/rules/places.txt
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/policies' policies/*.json
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/schema' schema/*.json

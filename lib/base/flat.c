@@ -9,8 +9,6 @@
 
 enum { MOST_BYTES = 256 << 20 };
 
-extern const char build_stamp[];
-
 struct flat flat_writer(struct ctx *cx)
 {
     struct flat flat = {.cx = cx};

@@ -4,6 +4,8 @@
 
 #include "base/ctx.h"
 
+extern const char build_stamp[];
+
 struct flat {
     struct ctx *cx;
     bool reading;

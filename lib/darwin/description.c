@@ -2,7 +2,6 @@
 
 #include "rules/globs.h"
 #include "rules/handoff.h"
-#include "rules/lists.h"
 
 /* clang-format off */
 
@@ -42,7 +41,7 @@ static const struct base_list bases[] = {
 
 const struct system macos_system = {
     .bases = bases,
-    .places = macos_places,
+    .places = "places.macos",
     .folder_of_homes = "/Users",
     .grants_trees_whole = true,
     .allows_unlisted_paths = true,

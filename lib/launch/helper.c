@@ -1,11 +1,15 @@
 #include "launch/helper.h"
 
 #include "base/fd.h"
+#include "base/flat.h"
 #include "base/path.h"
+#include "rules/system.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,18 +47,45 @@ const char *helper_path(struct ctx *cx, enum helper helper)
     return find_folder(cx) ? path_join(cx, folder.path, names[helper]) : NULL;
 }
 
+static bool check_folder(struct ctx *cx)
+{
+    if (!find_folder(cx))
+        return fail(cx, "system",
+                    "cannot tell where this program is, and so where its helpers are");
+    return folder.trusted ||
+           fail(cx, "system",
+                "%s is missing or belongs to another user; install this program whole",
+                folder.path);
+}
+
+bool load_places(struct ctx *cx, struct facts *facts)
+{
+    if (!check_folder(cx))
+        return false;
+    const char *path = path_join(cx, folder.path, system_of(facts)->places);
+    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC);
+    off_t end = lseek(fd, 0, SEEK_END);
+    char *bytes = end < 0 ? MAP_FAILED : mmap(NULL, (size_t)end, PROT_READ, MAP_PRIVATE, fd, 0);
+    size_t size = (size_t)end, stamp = strlen(build_stamp) + 1;
+    if (bytes == MAP_FAILED || size <= stamp || memcmp(bytes, build_stamp, stamp) != 0 ||
+        bytes[size - 2] || bytes[size - 1])
+        return fail(cx, "system",
+                    "%s is missing, damaged or of another version; install this program whole",
+                    path);
+    facts->places.at = bytes + stamp;
+    facts->places.n = size - stamp;
+    PUSH(cx, facts->own_files, path);
+    return true;
+}
+
 bool helper_prepare(struct ctx *cx, enum helper helper, const descriptors *keep,
                     struct helper_launch *launch)
 {
+    if (!check_folder(cx))
+        return false;
     *launch = (struct helper_launch){.path = helper_path(cx, helper), .keep = *keep};
-    if (!launch->path)
-        return fail(cx, "system", "cannot tell where this program is, and so where %s is",
-                    names[helper]);
     if (access(launch->path, X_OK) < 0)
         return fail_errno(cx, "cannot run %s, which is installed with this program", launch->path);
-    if (!folder.trusted)
-        return fail(cx, "system", "%s belongs to another user; install this program whole",
-                    folder.path);
     /* macOS has no SOCK_CLOEXEC. */
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, launch->channel) < 0 ||
         fcntl(launch->channel[0], F_SETFD, FD_CLOEXEC) < 0)

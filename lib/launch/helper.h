@@ -9,6 +9,9 @@ enum helper { HELPER_WARDEN, HELPER_PROXY, HELPER_PERMIT, HELPERS };
 /* Where a helper belongs, whether or not it is there. NULL if our own file is unknown. */
 const char *helper_path(struct ctx *cx, enum helper helper);
 
+/* Adds the places of the hard-deny classes, which lie beside the helpers, to `facts`. */
+bool load_places(struct ctx *cx, struct facts *facts);
+
 /* A helper gets an empty environment, its channel, and the descriptors of `keep`, where -1 stands
  * for none. The channel is a stream socket, whose number is its one argument. */
 struct helper_launch {

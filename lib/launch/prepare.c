@@ -124,7 +124,7 @@ bool prepare_unbound(struct ctx *cx, const struct options *options, const struct
     if (source->name)
         PUSH(cx, p->facts.own_files, source->name);
     protect_programs(cx, &p->facts);
-    return find_cwd(cx, p) && find_bindings(cx, p);
+    return load_places(cx, &p->facts) && find_cwd(cx, p) && find_bindings(cx, p);
 }
 
 bool prepare_bound(struct ctx *cx, const struct options *options, const struct source *source,

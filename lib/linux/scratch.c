@@ -81,3 +81,11 @@ void remove_scratch(const struct plan *plan)
         if (*path && !plan->t1)
             remove_tree(*path);
 }
+
+void remove_unused_scratch(const struct plan *plan)
+{
+    const char *const folders[] = {plan->tmp, plan->shm};
+    EACH_OF (path, folders)
+        if (*path && !plan->t1)
+            rmdir(*path);
+}

@@ -1,7 +1,8 @@
-/* The folders on the host that stand in for /tmp and /dev/shm on T2. On T1 both do nothing. */
+/* The folders on the host that stand in for /tmp and /dev/shm on T2. On T1 all do nothing. */
 #pragma once
 
 #include "plan/plan.h"
 
 bool make_scratch(struct ctx *cx, const struct plan *plan);
 void remove_scratch(const struct plan *plan);
+void remove_unused_scratch(const struct plan *plan); /* no command has run */

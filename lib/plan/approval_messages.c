@@ -16,6 +16,8 @@ static void flat_environment(struct flat *flat, char ***environment)
 static void flat_facts(struct flat *flat, struct facts *facts)
 {
     FLAT(flat, facts->macos);
+    FLAT_VEC(flat, facts->places);
+    flat_bytes(flat, facts->places.at, facts->places.n);
     FLAT(flat, facts->uid);
     flat_text(flat, &facts->home);
     flat_strings(flat, &facts->homes);

@@ -212,8 +212,8 @@ static place_list find_places(struct places *places, unsigned relevant)
     place_list found = {0};
     struct gatherer *g = places->g;
     const char *pending_folder = NULL; /* it is looked up once an entry needs it */
-    for (const char *at = system_of(g->rules->facts)->places; *at != PLACE_END;) {
-        enum place_kind listed = (enum place_kind)at[0];
+    for (const char *at = g->rules->facts->places.at; *at;) {
+        enum place_kind listed = place_kind_of(at);
         const char *text = at + 1;
         at = text + strlen(text) + 1;
         if (listed == PLACE_FOLDER) {

@@ -66,6 +66,7 @@ struct inherited_file {
 struct facts {
     bool macos;
     const struct system *system; /* NULL for Linux; read it through system_of */
+    VEC(char) places;            /* of that system; see lists.h */
     unsigned features;
     int landlock_abi;
     const char *kernel;

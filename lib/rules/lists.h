@@ -5,7 +5,6 @@
 #include <stddef.h>
 
 enum place_kind {
-    PLACE_END,
     PLACE_FOLDER, /* the entries up to the next of these are names in it */
     PLACE_SECRET,
     PLACE_STORE,
@@ -19,9 +18,12 @@ enum place_kind {
     PLACE_ENGINE,
 };
 
-/* Each entry is a byte of enum place_kind and a string. Pointers to so many
- * strings would have to be relocated at every launch. */
-extern const char linux_places[], macos_places[];
+/* A system's places are a file beside the helpers. After the build's stamp, each entry is a string
+ * that starts with a letter for its kind, from 'A'. An empty string ends the list. */
+static inline enum place_kind place_kind_of(const char *entry)
+{
+    return (enum place_kind)(*entry - 'A');
+}
 
 /* At the top of a writable tree or repository. Sorted without regard to case, and no "*" is among
  * a name's first two bytes. */

@@ -1,8 +1,6 @@
 /* Linux, and the lists that other systems share with it. */
 #include "rules/system.h"
 
-#include "rules/lists.h"
-
 /* clang-format off */
 
 static const char *const system_programs[] = {
@@ -55,6 +53,6 @@ static const struct base_list bases[] = {
 const struct system *system_of(const struct facts *facts)
 {
     static const struct system on_linux = {
-        .bases = bases, .places = linux_places, .folder_of_homes = "/home"};
+        .bases = bases, .places = "places.linux", .folder_of_homes = "/home"};
     return facts->system ? facts->system : &on_linux;
 }

@@ -14,7 +14,7 @@ def output(*argv):
 
 def programs():
     with as_root():
-        return [*sorted(BUILD.glob("bin/*")), *sorted(BUILD.glob("libexec/*/*"))]
+        return [*sorted(BUILD.glob("bin/*")), *sorted(BUILD.glob("libexec/*/cage-*"))]
 
 
 def stripped_bytes(program):

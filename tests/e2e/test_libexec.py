@@ -51,6 +51,19 @@ def test_a_spoilt_helper_refuses_the_launch(box, program, helper, fault):
     assert not (box.workspace / "ran").exists()
 
 
+@pytest.mark.parametrize("fault", [*SPOILERS, "cut short"])
+def test_spoilt_places_refuse_the_launch(box, fault):
+    places = move_prefix(box, box.root / "moved") / "places.linux"
+    assert box.run("echo", "ran").output == "ran\n"
+    if fault == "cut short":
+        whole = places.read_bytes()
+        places.write_bytes(whole[: whole.index(0, len(whole) // 2) + 1])
+    else:
+        SPOILERS[fault](places)
+    assert "places.linux" in box.attempt("touch", "ran").refusal("system")["message"]
+    assert not (box.workspace / "ran").exists()
+
+
 def test_a_run_without_an_allowlist_needs_no_proxy(box):
     (move_prefix(box, box.root / "moved") / "cage-proxy").unlink()
     assert box.run("echo", "ran").output == "ran\n"

@@ -1,6 +1,7 @@
 /* What the tests of lib/plan share: a file system in memory, and the kinds of host. */
 #pragma once
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "darwin/macos.h"
@@ -8,6 +9,8 @@
 #include "policy_support.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
 
 #define HOME "/home/me"
 #define WORK "/home/me/work"
@@ -103,6 +106,16 @@ static inline bool fake_folds_case(struct ctx *cx, const char *path)
     return disk.folds_case;
 }
 
+static inline void use_places(struct ctx *cx, struct facts *facts, const char *system)
+{
+    const char *build = getenv("CAGE_TEST_BUILD");
+    const char *path =
+        format(cx, "%s/libexec/cage-exec/places.%s", build ? build : "build", system);
+    char *stamped = file_read_all(cx, AT_FDCWD, path, SIZE_MAX);
+    cr_assert_not_null(stamped, "cannot read %s", path);
+    facts->places.at = stamped + strlen(stamped) + 1;
+}
+
 /* Also lays out a small system, with a home that holds a key and a workspace. */
 static inline struct facts *host(struct ctx *cx, unsigned features)
 {
@@ -128,6 +141,7 @@ static inline struct facts *host(struct ctx *cx, unsigned features)
                             .unique_name = "cage-1",
                             .view = &view};
     PUSH(cx, facts->homes, HOME);
+    use_places(cx, facts, "linux");
     return facts;
 }
 

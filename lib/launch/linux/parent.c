@@ -63,7 +63,7 @@ int launch_give_up(struct ctx *cx, struct launch *l)
     if (l->run.instructed) /* the warden does the rest */
         return status;
     if (l->enclosure)
-        remove_scratch(l->enclosure);
+        remove_unused_scratch(l->enclosure);
     record_close(&l->record, l->plan);
     return status;
 }

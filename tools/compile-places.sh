@@ -1,5 +1,7 @@
 #!/bin/sh
-# Prints lib/rules/places.txt, the given file, as the C tables that lib/rules/lists.h describes.
+# compile-places.sh PLACES names|linux|macos
+# Prints a part of lib/rules/places.txt in the form that lib/rules/lists.h describes: the names at a
+# project's top as C, or the places of one system.
 set -eu
 export LC_ALL=C
 
@@ -67,25 +69,22 @@ NF == 0 { folders = 0; next }
 # Sorted without regard to case, which the search among the names at a top relies on.
 rows=$(printf '%s\n' "$rows" | sort -u | sort -f -t "$(printf '\t')" -k1,1 -k2,2)
 
-# The places of one system, under the given name.
-places() {
-    printf '%s\n' "$rows" | awk -F '\t' -v name="$1" -v host="$2" '
-function entry(kind, text,    i) {
-    printf "    PLACE_%s,", toupper(kind)
-    for (i = 1; i <= length(text); i++)
-        printf " \047%s\047,", substr(text, i, 1)
-    print " 0,"
+if [ "$2" != names ]; then
+    printf '%s\n' "$rows" | awk -F '\t' -v target="$2" '
+function entry(keyword, text) { printf "%c%s\n", 64 + number[keyword], text }
+BEGIN {
+    n = split("in secret store token state runs programs skip autostart service engine", keywords, " ")
+    for (i = 1; i <= n; i++)
+        number[keywords[i]] = i
 }
-BEGIN { print "const char " name "[] = {" }
-$1 == "-" || ($4 != "EVERYWHERE" && $4 != host) { next }
-$1 != folder { entry("folder", folder = $1) }
+$1 == "-" || ($4 != "EVERYWHERE" && $4 != "ON_" toupper(target)) { next }
+$1 != folder { entry("in", folder = $1) }
 { entry($3, $2) }
-END { print "    PLACE_END};\n" }'
-}
+END { print "" }' | tr '\n' '\0'
+    exit
+fi
 
 printf '#include "rules/lists.h"\n\n'
-places linux_places ON_LINUX
-places macos_places ON_MACOS
 printf '%s\n' "$rows" | awk -F '\t' '
 $1 == "-" {
     names[$3] = names[$3] "    \"" $2 "\",\n"
