@@ -15,8 +15,16 @@ struct span {
     const struct call_pattern *patterns, *end;
 };
 
+/* A test that has been written, which other calls with the same patterns share. */
+struct written_test {
+    uint8_t test;
+    label yes, no, start;
+};
+
 struct filter {
+    struct ctx *cx;
     struct bpf code;
+    VEC(struct written_test) written;
     enum allowlist list;
     const struct call_rule *rules;
     bool watch;
@@ -72,6 +80,18 @@ static label write_test(struct filter *f, struct call_test test, label yes, labe
     return bpf_step(&f->code, BPF_LD | BPF_ABS, low);
 }
 
+static label share_test(struct filter *f, uint8_t test, label yes, label no)
+{
+    if (yes == no)
+        return yes;
+    EACH (known, f->written)
+        if (known->test == test && known->yes == yes && known->no == no)
+            return known->start;
+    label start = write_test(f, call_tests[test], yes, no);
+    PUSH(f->cx, f->written, {test, yes, no, start});
+    return start;
+}
+
 static label write_span(struct filter *f, const struct span *span)
 {
     label next = bpf_return(&f->code, span->otherwise);
@@ -81,16 +101,26 @@ static label write_span(struct filter *f, const struct span *span)
         label holds = bpf_return(&f->code, result_for(f, pattern));
         for (int i = TESTS_EACH; i--;)
             if (pattern->tests[i])
-                holds = write_test(f, call_tests[pattern->tests[i]], holds, next);
+                holds = share_test(f, pattern->tests[i], holds, next);
         next = holds;
     }
     return next;
+}
+
+static bool fare_alike(const struct span *a, const struct span *b)
+{
+    return a->end == a->patterns && b->end == b->patterns && a->otherwise == b->otherwise;
 }
 
 static label write_search(struct filter *f, const struct span *spans, size_t count)
 {
     if (count == 1)
         return write_span(f, spans);
+    /* One call that differs from both its neighbours takes one comparison. */
+    if (count == 3 && fare_alike(&spans[0], &spans[2]) && spans[1].first + 1 == spans[2].first) {
+        label others = write_span(f, &spans[0]), one = write_span(f, &spans[1]);
+        return bpf_jump(&f->code, BPF_JEQ, spans[1].first, one, others);
+    }
     size_t half = count / 2;
     label above = write_search(f, spans + half, count - half), below = write_search(f, spans, half);
     return bpf_jump(&f->code, BPF_JGE, spans[half].first, above, below);
@@ -106,11 +136,10 @@ static struct sock_fprog write_filter(struct ctx *cx, struct filter f)
         while (number < CALL_NUMBERS && end->number == number)
             end++;
         struct span span = span_of(&f, number, patterns, end);
-        const struct span *last = spans.n ? &spans.at[spans.n - 1] : NULL;
-        if (!last || last->end > last->patterns || span.end > span.patterns ||
-            last->otherwise != span.otherwise)
+        if (!spans.n || !fare_alike(&spans.at[spans.n - 1], &span))
             PUSH(cx, spans, span);
     }
+    f.cx = cx;
     f.code = bpf_begin(cx);
     write_search(&f, spans.at, spans.n);
     label native = bpf_step(&f.code, BPF_LD | BPF_ABS, offsetof(struct seccomp_data, nr));
