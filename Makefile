@@ -45,6 +45,9 @@ SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,noseparate-code \
 # Packed relocations need a C library that knows them, and on arm64 a newer linker than Debian's.
 PACKED := $(shell $(CC) -E -dM -include elf.h - </dev/null 2>&1 | \
 	grep -cE 'define (DT_RELR|__x86_64__) ' | sed -n 's/^2$$/-Wl,-z,pack-relative-relocs/p')
+# With -Os, GCC copies structs on x86-64 by "rep movs", which adds a thirtieth to a launch.
+TUNING := $(shell $(CC) -Werror -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
+	echo -mstringop-strategy=libcall)
 SYSTEM_OBJECTS = $(call objects,lib/linux/*.c lib/net/*.c lib/undo/*.c lib/launch/linux/*.c) \
 	$(B)/gen/filters.o
 SYSTEM_PARTS = undo
@@ -59,7 +62,7 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -W
 HARDENING = -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 	$(SYSTEM_HARDENING) -fPIE
 COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(HARDENING) -ffunction-sections \
-	-fdata-sections $(CPPFLAGS) $(CFLAGS)
+	-fdata-sections $(TUNING) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) $(SYSTEM_LDFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))

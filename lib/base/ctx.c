@@ -27,7 +27,7 @@ static _Noreturn void out_of_memory(void)
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { FIRST_CHUNK = 0, LARGEST_CHUNK = 1 };
 #else
-enum { FIRST_CHUNK = 960, LARGEST_CHUNK = 32768 };
+enum { FIRST_CHUNK = 960, LARGEST_CHUNK = 65536 };
 #endif
 
 static void *new_block(struct ctx *cx, size_t bytes)

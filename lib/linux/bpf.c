@@ -2,7 +2,7 @@
 
 #include <err.h>
 
-enum { NEARBY = 64 };
+enum { NEARBY = 128 };
 
 struct bpf bpf_begin(struct ctx *cx)
 {

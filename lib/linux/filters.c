@@ -18,6 +18,7 @@ struct span {
 /* A test that has been written, which other calls with the same patterns share. */
 struct written_test {
     uint8_t test;
+    bool is_loaded; /* the accumulator already holds what it compares */
     label yes, no, start;
 };
 
@@ -63,33 +64,66 @@ static struct span span_of(const struct filter *f, uint32_t number,
     return span;
 }
 
-static label write_test(struct filter *f, struct call_test test, label yes, label no)
+static bool is_one_bit(struct call_test test)
 {
+    return test.value == test.mask && __builtin_popcount(test.mask) == 1;
+}
+
+/* The bits of its argument that a test leaves in the accumulator, or 0 if it loads two words. */
+static uint32_t bits_loaded(struct call_test test)
+{
+    if (test.present)
+        return 0;
+    return is_one_bit(test) ? ~0U : test.mask;
+}
+
+static label write_test(struct filter *f, struct written_test step)
+{
+    struct call_test test = call_tests[step.test];
     /* Both architectures put the low half first. */
     uint32_t low = (uint32_t)(offsetof(struct seccomp_data, args) + test.argument * sizeof(__u64));
+    label start;
     if (test.present) {
-        bpf_jump(&f->code, BPF_JEQ, 0, no, yes);
-        bpf_jump(&f->code, BPF_JEQ, 0, bpf_step(&f->code, BPF_LD | BPF_ABS, low + 4), yes);
-    } else if (test.value == test.mask && __builtin_popcount(test.mask) == 1) {
-        bpf_jump(&f->code, BPF_JSET, test.mask, yes, no);
+        bpf_jump(&f->code, BPF_JEQ, 0, step.no, step.yes);
+        label high = bpf_step(&f->code, BPF_LD | BPF_ABS, low + 4);
+        start = bpf_jump(&f->code, BPF_JEQ, 0, high, step.yes);
+    } else if (is_one_bit(test)) {
+        start = bpf_jump(&f->code, BPF_JSET, test.mask, step.yes, step.no);
     } else {
-        bpf_jump(&f->code, BPF_JEQ, test.value == OWN_PID ? f->own_pid : test.value, yes, no);
-        if (~test.mask)
-            bpf_step(&f->code, BPF_ALU | BPF_AND, test.mask);
+        uint32_t value = test.value == OWN_PID ? f->own_pid : test.value;
+        start = bpf_jump(&f->code, BPF_JEQ, value, step.yes, step.no);
     }
+    if (step.is_loaded)
+        return start;
+    if (!test.present && ~bits_loaded(test))
+        bpf_step(&f->code, BPF_ALU | BPF_AND, test.mask);
     return bpf_step(&f->code, BPF_LD | BPF_ABS, low);
 }
 
-static label share_test(struct filter *f, uint8_t test, label yes, label no)
+static label share_test(struct filter *f, struct written_test step)
 {
-    if (yes == no)
-        return yes;
     EACH (known, f->written)
-        if (known->test == test && known->yes == yes && known->no == no)
+        if (known->test == step.test && known->is_loaded == step.is_loaded &&
+            known->yes == step.yes && known->no == step.no)
             return known->start;
-    label start = write_test(f, call_tests[test], yes, no);
-    PUSH(f->cx, f->written, {test, yes, no, start});
-    return start;
+    step.start = write_test(f, step);
+    PUSH(f->cx, f->written, step);
+    return step.start;
+}
+
+/* Whether the pattern is reached only from a single test that has loaded the same bits. */
+static bool follows_same_load(const struct filter *f, const struct span *span,
+                              const struct call_pattern *pattern)
+{
+    struct call_test first = call_tests[*pattern->tests];
+    while (pattern-- > span->patterns) {
+        if (!claims(f->rules, pattern))
+            continue;
+        struct call_test before = call_tests[*pattern->tests];
+        return !pattern->tests[1] && before.argument == first.argument && bits_loaded(first) &&
+               bits_loaded(before) == bits_loaded(first);
+    }
+    return false;
 }
 
 static label write_span(struct filter *f, const struct span *span)
@@ -99,9 +133,12 @@ static label write_span(struct filter *f, const struct span *span)
         if (!claims(f->rules, pattern))
             continue;
         label holds = bpf_return(&f->code, result_for(f, pattern));
-        for (int i = TESTS_EACH; i--;)
+        for (int i = TESTS_EACH; i--;) {
+            bool is_loaded = i == 0 && follows_same_load(f, span, pattern);
             if (pattern->tests[i])
-                holds = share_test(f, pattern->tests[i], holds, next);
+                holds = share_test(
+                    f, (struct written_test){pattern->tests[i], is_loaded, holds, next, 0});
+        }
         next = holds;
     }
     return next;
