@@ -8,9 +8,14 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
 PKG_CONFIG ?= pkg-config
-# A launch runs most code once, so small code is quick code. With -g, debuggers unwind by the
-# debugging information, which strip removes.
-CFLAGS ?= -Os -flto=auto -g -fno-asynchronous-unwind-tables
+# The flags in $(1), if the compiler knows them all.
+if_known = $(shell $(CC) -Werror $(1) -E - </dev/null >/dev/null 2>&1 && echo $(1))
+# A launch runs most code once, so small code is quick code. But "rep movs", by which GCC would then
+# copy structs on x86-64, adds a thirtieth to a launch.
+SMALLER := $(call if_known,-Oz -fno-tree-sra -fno-caller-saves -fno-move-loop-invariants) \
+	$(call if_known,-malign-data=abi -mstringop-strategy=libcall)
+# With -g, debuggers unwind by the debugging information, which strip removes.
+CFLAGS ?= -Os -flto=auto -g -fno-asynchronous-unwind-tables $(SMALLER)
 # tools/filters runs during the build, so a cross build needs the build machine's compiler.
 CC_FOR_BUILD ?= cc
 PKG_CONFIG_FOR_BUILD ?= pkg-config
@@ -35,19 +40,15 @@ TESTS = tests/darwin/darwin.make
 else
 MODULES = libcjson libbsd libmd
 LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(MODULES)) -pthread
-# Loading libbsd would add a twentieth to a launch, so it is linked statically where that can be.
+# Loading these two would add a fifteenth to a launch, so they are static where that can be.
 archive = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
-STATIC_LIBS := $(call archive,bsd)
-HELPER_LIBS := $(STATIC_LIBS) $(call archive,md)
+STATIC_LIBS := $(call archive,bsd) $(call archive,md)
 SYSTEM_HARDENING = -fstack-clash-protection -fno-plt
 SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,noseparate-code \
 	-Wl,--as-needed,--gc-sections $(PACKED)
 # Packed relocations need a C library that knows them, and on arm64 a newer linker than Debian's.
 PACKED := $(shell $(CC) -E -dM -include elf.h - </dev/null 2>&1 | \
 	grep -cE 'define (DT_RELR|__x86_64__) ' | sed -n 's/^2$$/-Wl,-z,pack-relative-relocs/p')
-# With -Os, GCC copies structs on x86-64 by "rep movs", which adds a thirtieth to a launch.
-TUNING := $(shell $(CC) -Werror -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
-	echo -mstringop-strategy=libcall)
 SYSTEM_OBJECTS = $(call objects,lib/linux/*.c lib/net/*.c lib/undo/*.c lib/launch/linux/*.c) \
 	$(B)/gen/filters.o
 SYSTEM_PARTS = undo
@@ -62,7 +63,7 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -W
 HARDENING = -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 	$(SYSTEM_HARDENING) -fPIE
 COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(HARDENING) -ffunction-sections \
-	-fdata-sections $(TUNING) $(CPPFLAGS) $(CFLAGS)
+	-fdata-sections $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) $(SYSTEM_LDFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
@@ -144,7 +145,7 @@ $(PROGRAMS:%=$(B)/bin/%): $(B)/bin/%: $$(call objects_of,$$*) $(B)/libcage.a
 
 $(B)/$(LIBEXEC)/%: $$(call objects_of,$$*) $(B)/libcage.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(HELPER_LIBS) $(LIBS)
+	$(LINK) -o $@ $^ $(STATIC_LIBS) $(LIBS)
 
 $(PROGRAMS:%=$(B)/%): $(B)/%: $(B)/bin/%
 	ln -sf bin/$* $@

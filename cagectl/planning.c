@@ -84,7 +84,9 @@ void say_shortfalls(const struct plan *plan)
         if (gap && found->accept != ACCEPT_NONE)
             say(TONE_PLAIN, "    or run with --accept %s", accept_names[found->accept]);
     }
-    EACH (text, plan->stricter)
+    CTX(brief);
+    strings stricter = plan_stricter(&brief, plan);
+    EACH (text, stricter)
         say(TONE_PLAIN, "  stricter: %s", *text);
 }
 
@@ -94,6 +96,7 @@ cJSON *describe_plan(struct ctx *cx, const struct planned *p)
     cJSON_AddBoolToObject(answer, "enforceable", !p->plan.gaps);
     describe_cage(cx, answer, &(struct cage){&p->source.policy, &p->plan, NULL}, true);
     describe_shortfalls(cx, cJSON_AddArrayToObject(answer, "gaps"), &p->plan, SUPPORT_GAP, true);
-    json_add_strings(cx, answer, "stricter", &p->plan.stricter);
+    strings stricter = plan_stricter(cx, &p->plan);
+    json_add_strings(cx, answer, "stricter", &stricter);
     return answer;
 }

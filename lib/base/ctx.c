@@ -105,7 +105,7 @@ void vec_move(struct ctx *cx, void *vec, size_t item_size)
     memcpy(vec, &v, sizeof v);
 }
 
-void vec_push(struct ctx *cx, void *vec, const void *item, size_t item_size)
+void *vec_extend(struct ctx *cx, void *vec, size_t item_size)
 {
     any_vec v;
     memcpy(&v, vec, sizeof v);
@@ -113,8 +113,9 @@ void vec_push(struct ctx *cx, void *vec, const void *item, size_t item_size)
         vec_move(cx, vec, item_size);
         memcpy(&v, vec, sizeof v);
     }
-    memcpy(v.at + v.n++ * item_size, item, item_size);
+    char *item = v.at + v.n++ * item_size;
     memcpy(vec, &v, sizeof v);
+    return item;
 }
 
 __attribute__((format(printf, 2, 0))) static char *vformat(struct ctx *cx, const char *fmt,

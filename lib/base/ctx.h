@@ -61,7 +61,7 @@ static inline bool failure(void)
 #define PUSH(cx, vec, ...)                                                                         \
     do {                                                                                           \
         __typeof__(*(vec).at) pushed_ = __VA_ARGS__;                                               \
-        vec_push(cx, &(vec), &pushed_, sizeof pushed_);                                            \
+        *(__typeof__(&pushed_))vec_extend(cx, &(vec), sizeof pushed_) = pushed_;                   \
     } while (0)
 #define EACH(item, vec)                                                                            \
     for (__typeof__(&*(vec).at) item = (vec).at; item && item < (vec).at + (vec).n; item++)
@@ -72,8 +72,8 @@ static inline bool failure(void)
     for (__typeof__(&*(array)) item = (array); item < (array) + COUNT(array); item++)
 
 /* `vec` points to any struct that starts like a VEC. vec_move gives its items a new place, with
- * room for more. */
+ * room for more. vec_extend adds an item, and returns its place. */
 void vec_move(struct ctx *cx, void *vec, size_t item_size);
-void vec_push(struct ctx *cx, void *vec, const void *item, size_t item_size);
+void *vec_extend(struct ctx *cx, void *vec, size_t item_size);
 
 typedef VEC(const char *) strings;

@@ -10,12 +10,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-void fd_close(int *fd)
+void fd_discard(int fd)
 {
     int saved = errno;
-    if (*fd >= 0)
-        close(fd_take(fd));
+    if (fd >= 0)
+        close(fd);
     errno = saved;
+}
+
+void fd_close(int *fd)
+{
+    fd_discard(fd_take(fd));
 }
 
 /* A descriptor handed to us may be non-blocking. */

@@ -5,7 +5,13 @@
 #include "base/ctx.h"
 
 /* `OWNED int fd = open(...)` closes it at the end of the scope, keeping errno. */
-#define OWNED __attribute__((cleanup(fd_close)))
+#define OWNED __attribute__((cleanup(fd_leave_scope)))
+void fd_discard(int fd);
+__attribute__((always_inline)) static inline void fd_leave_scope(const int *fd)
+{
+    fd_discard(*fd);
+}
+/* The same, for an owner that goes on: it is left with -1. */
 void fd_close(int *fd);
 
 /* Makes ctx_free close `fd`, which may be -1, and returns it. */

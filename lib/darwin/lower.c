@@ -13,7 +13,7 @@
 static void stricter_if(struct ctx *cx, struct plan *plan, bool holds, const char *text)
 {
     if (holds)
-        PUSH(cx, plan->stricter, text);
+        PUSH(cx, plan->seatbelt_notes, text);
 }
 
 static bool is_ascii(const char *text)
@@ -49,7 +49,7 @@ static void lower_glob(struct ctx *cx, struct plan *plan, struct glob glob)
             continue;
         glob.root = rule->path;
         PUSH(cx, plan->rules.globs, glob);
-        PUSH(cx, plan->stricter, format(cx, "%s also holds in %s", written, rule->path));
+        PUSH(cx, plan->seatbelt_notes, format(cx, "%s also holds in %s", written, rule->path));
     }
 }
 
@@ -114,10 +114,11 @@ static void check_spelling(struct ctx *cx, struct plan *plan, const struct rule 
 
 static void lower_handoff_names(struct ctx *cx, struct plan *plan)
 {
-    PUSH(cx, plan->stricter, "trust-handoff names are protected at every depth of a writable tree");
+    PUSH(cx, plan->seatbelt_notes,
+         "trust-handoff names are protected at every depth of a writable tree");
     stricter_if(cx, plan, plan->tmp != NULL,
                 "no .git or other trust-handoff name can be made in the tmp");
-    PUSH(cx, plan->stricter,
+    PUSH(cx, plan->seatbelt_notes,
          "folders such as .github cannot be made or moved at any depth of a writable tree");
 }
 

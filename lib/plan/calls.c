@@ -65,7 +65,7 @@ static void lower_process_calls(struct plan *plan)
 
 /* Landlock sees no change of metadata. On T1 read-only mounts bound those, but for the setuid bits
  * and for the files that the run inherits, which lie on the host's mounts. */
-static void lower_metadata_calls(struct ctx *cx, struct plan *plan, bool writes)
+static void lower_metadata_calls(struct plan *plan, bool writes)
 {
     struct call_rule *calls = plan->calls;
     if (plan->guard || (plan->listener && writes && plan->exposes_inherited)) {
@@ -76,9 +76,6 @@ static void lower_metadata_calls(struct ctx *cx, struct plan *plan, bool writes)
             calls[CALLS_SETID_CHMOD] = ask; /* a folder may have the bits */
     } else {
         calls[CALLS_METADATA] = deny(EPERM, "fs.write");
-        if (writes)
-            PUSH(cx, plan->stricter,
-                 "modes, owners and times cannot be changed: that needs a warden");
     }
 }
 
@@ -96,7 +93,7 @@ static void lower_openat2(struct plan *plan, bool writes_host)
         plan->calls[CALLS_OPENAT2] = ask;
 }
 
-static void lower_file_calls(struct ctx *cx, struct plan *plan)
+static void lower_file_calls(struct plan *plan)
 {
     struct call_rule *calls = plan->calls;
     bool writes = false, writes_host = false;
@@ -116,7 +113,7 @@ static void lower_file_calls(struct ctx *cx, struct plan *plan)
     calls[CALLS_READ] = plan->listener && plan->facts->watch_reads ? ask : pass;
     /* On T1 what is not granted is not there, and a program that looks first never opens it. */
     calls[CALLS_LOOK] = plan->t1 ? calls[CALLS_READ] : pass;
-    lower_metadata_calls(cx, plan, writes);
+    lower_metadata_calls(plan, writes);
     lower_openat2(plan, writes_host);
     if (plan->guard)
         calls[CALLS_TRUNCATE] = ask;
@@ -154,11 +151,11 @@ static void lower_socket_calls(struct plan *plan)
     calls[CALLS_TCP_DETOUR] = shared ? deny(ENOPROTOOPT, "net") : pass;
 }
 
-void lower_calls(struct ctx *cx, struct plan *plan)
+void lower_calls(struct plan *plan)
 {
     struct call_rule *calls = plan->calls;
     lower_process_calls(plan);
-    lower_file_calls(cx, plan);
+    lower_file_calls(plan);
     lower_socket_calls(plan);
     if (!plan->listener)
         return;

@@ -5,7 +5,6 @@
 #include "plan/lower.h"
 #include "rules/may.h"
 #include "rules/split.h"
-#include "rules/unread.h"
 
 #include <stdlib.h>
 
@@ -32,10 +31,6 @@ static bool split(struct ctx *cx, struct plan *plan, struct grant folder)
                     "%s has more than %d entries, too many to grant one by one around what is "
                     "hidden there; grant a smaller tree, or hide the whole folder",
                     folder.path, MOST_NEIGHBOURS);
-    if (entries.error)
-        PUSH(cx, plan->stricter,
-             format(cx, "%s %s, so what it holds is granted only where a rule names it",
-                    folder.path, cannot_read(cx, entries.error)));
     PUSH(cx, plan->split, folder.path);
     EACH (entry, entries) {
         const char *path = path_join(cx, folder.path, entry->name), *target;
@@ -93,9 +88,5 @@ bool lower_grants(struct ctx *cx, struct plan *plan)
             PUSH(cx, plan->grants,
                  {rule->path, NODE_FOLDER, rule->rights, rule->direct, false, false});
     sort_and_merge(plan);
-    EACH (path, plan->split)
-        PUSH(cx, plan->stricter,
-             format(cx, "%s is granted entry by entry: what is added or replaced there later is %s",
-                    *path, plan->t1 ? "not seen" : "denied, and it cannot be listed"));
     return true;
 }

@@ -69,8 +69,6 @@ static bool lower_scratch(struct ctx *cx, struct plan *plan)
         add_scratch(cx, plan, plan->tmp, data | (runs_code ? MAY_EXEC : 0), "fs.tmp");
         if (plan->t1)
             exclude_host_paths(cx, plan, plan->tmp, &inside);
-        if (!runs_code)
-            PUSH(cx, plan->stricter, "under map_exec \"granted\", nothing in the tmp can be run");
     }
     if (plan->t1) {
         add_marker(cx, &plan->rules, EFFECT_BARRIER, "/run");
@@ -82,10 +80,8 @@ static bool lower_scratch(struct ctx *cx, struct plan *plan)
             add_scratch(cx, plan, "/dev/pts", MAY_READ | MAY_WRITE, "ipc.pty");
             plan->rules.table.at[plan->rules.table.n - 1].direct = true;
         }
-    } else if (!has(plan, HAS_LISTENER)) {
-        if (policy->shm || policy->pty)
-            PUSH(cx, plan->stricter, "no shared memory and no new terminals: both need a warden");
-    } else if (policy->shm && facts->view->look("/dev/shm").type == NODE_FOLDER) {
+    } else if (has(plan, HAS_LISTENER) && policy->shm &&
+               facts->view->look("/dev/shm").type == NODE_FOLDER) {
         plan->shm = path_join(cx, "/dev/shm", facts->unique_name);
         add_scratch(cx, plan, plan->shm, MAY_READ | MAY_WRITE, "ipc.shm");
     }
@@ -204,22 +200,12 @@ static void lower_network(struct ctx *cx, struct plan *plan, bool writes)
     plan->own_network = plan->t1 && plan->net != NET_ALL;
     plan->shared_network = !plan->t1 && (plan->net == NET_LOOPBACK || plan->net == NET_LISTED);
     plan->proxy = plan->net == NET_LISTED && (plan->t1 || policy->net.allow.n);
-    if (plan->shared_network)
-        PUSH(cx, plan->stricter,
-             has(plan, HAS_SIGNED_TCP)
-                 ? "the run's servers speak TCP only, and need ports that are free on the host"
-                 : "the run can listen only on the ports of net.listen");
-
     bool named = false;
     EACH (rule, policy->rules)
         if (rule->kind == RULE_SOCKET)
             named |= need(cx, plan, &on_linux[NEED_UNIX_SOCKETS], rule->path) == SUPPORT_EXACT;
-    bool wanted = named || writes || policy->tmp || plan->net != NET_NONE;
-    plan->unix_sockets = wanted && has(plan, HAS_LISTENER);
-    if (wanted)
-        PUSH(cx, plan->stricter,
-             plan->unix_sockets ? "no Unix datagram sockets but pairs"
-                                : "no Unix sockets but stream pairs: the others need a warden");
+    plan->wants_unix_sockets = named || writes || policy->tmp || plan->net != NET_NONE;
+    plan->unix_sockets = plan->wants_unix_sockets && has(plan, HAS_LISTENER);
 }
 
 static void lower_processes(struct ctx *cx, struct plan *plan)
@@ -232,10 +218,6 @@ static void lower_processes(struct ctx *cx, struct plan *plan)
             need(cx, plan, &on_linux[NEED_SIGNALS], "process.signals") == SUPPORT_DROPPED;
     plan->scope_signals = !plan->any_signal && has(plan, HAS_SIGNAL_SCOPE);
     plan->own_proc = plan->t1 && !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc");
-    if (!plan->t1 && policy->fork && !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"))
-        PUSH(cx, plan->stricter,
-             "only the command's own /proc entry is readable, not its descendants'; "
-             "--waive process-access=/proc opens all of /proc");
     if (policy->exec == EXEC_NEVER)
         need(cx, plan, &on_linux[NEED_EXEC_NEVER], "process.exec");
     if (policy->map_exec == MAP_GRANTED)
@@ -378,9 +360,7 @@ bool plan_lower(struct ctx *cx, const struct rules *gathered, struct plan *plan)
         lower_mounts(cx, plan);
     if (plan->facts->inherits_folder && rests_on_mounts(plan))
         need(cx, plan, &on_linux[NEED_INHERITED_FOLDER], "inherited descriptors");
-    lower_calls(cx, plan);
-    if (plan->facts->landlock_abi == 1)
-        PUSH(cx, plan->stricter, "Landlock ABI 1 refuses renames and links between folders");
+    lower_calls(plan);
     if (plan->facts->needs_t1)
         need(cx, plan, &tier_t1, "--tier t1");
     return true;

@@ -9,4 +9,4 @@ void add_scratch(struct ctx *cx, struct plan *plan, const char *path, unsigned r
 
 bool lower_grants(struct ctx *cx, struct plan *plan);
 void lower_mounts(struct ctx *cx, struct plan *plan);
-void lower_calls(struct ctx *cx, struct plan *plan);
+void lower_calls(struct plan *plan);

@@ -49,12 +49,7 @@ static void add_granted(struct ctx *cx, struct plan *plan)
         } else if (grant->type == NODE_DEVICE || (grant->direct && after(grant->path, "/dev"))) {
             mount.devices = true;
             mount.writable = false; /* a device is written to all the same */
-        } else if (!mount.mappable && plan->policy->map_exec == MAP_READABLE && mount.folder)
-            PUSH(cx, plan->stricter,
-                 format(cx,
-                        "%s lies in the private tmp, so code there is mapped only if fs.exec "
-                        "grants it",
-                        grant->path));
+        }
         PUSH(cx, plan->mounts, mount);
     }
 }

@@ -60,29 +60,33 @@ struct plan {
 
     bool t1;
     enum net_mode net;
-    bool own_network;       /* a network namespace */
-    bool shared_network;    /* none, so the warden picks what the run reaches on the host's */
-    bool proxy;             /* a proxy is started */
-    bool own_proc;          /* T1: /proc holds the run's processes only */
-    bool warden;            /* a warden is started */
-    bool listener;          /* ...and answers system calls */
-    bool stay_parent;       /* ...as the command's parent */
-    bool guard;             /* ...and makes every change to files for the run */
-    bool any_open_is_safe;  /* whatever its flags, the kernel refuses what we would */
-    bool exposes_inherited; /* the run inherits a file whose mode it may not change */
-    bool reopens_terminal;  /* through the run's root, which keeps its mode */
-    bool snapshot;          /* mounts protect what exists at start */
-    bool unix_sockets;      /* the run may make named Unix sockets */
-    bool scope_signals;     /* by Landlock */
-    bool any_signal;        /* processes outside may be signalled */
+    bool own_network;        /* a network namespace */
+    bool shared_network;     /* none, so the warden picks what the run reaches on the host's */
+    bool proxy;              /* a proxy is started */
+    bool own_proc;           /* T1: /proc holds the run's processes only */
+    bool warden;             /* a warden is started */
+    bool listener;           /* ...and answers system calls */
+    bool stay_parent;        /* ...as the command's parent */
+    bool guard;              /* ...and makes every change to files for the run */
+    bool any_open_is_safe;   /* whatever its flags, the kernel refuses what we would */
+    bool exposes_inherited;  /* the run inherits a file whose mode it may not change */
+    bool reopens_terminal;   /* through the run's root, which keeps its mode */
+    bool snapshot;           /* mounts protect what exists at start */
+    bool wants_unix_sockets; /* the policy gives a use to named Unix sockets */
+    bool unix_sockets;       /* ...and the run may make them */
+    bool scope_signals;      /* by Landlock */
+    bool any_signal;         /* processes outside may be signalled */
 
     VEC(struct shortfall) shortfalls;
-    size_t gaps;      /* how many of them stop the launch */
-    strings stricter; /* where less is allowed than the policy asks */
+    size_t gaps;            /* how many of them stop the launch */
+    strings seatbelt_notes; /* macOS: see plan_stricter */
 };
 
 /* A plan with gaps is no error, but it must not be enforced. */
 bool plan_lower(struct ctx *cx, const struct rules *gathered, struct plan *plan);
+
+/* Where less is allowed than the policy asks. */
+strings plan_stricter(struct ctx *cx, const struct plan *plan);
 
 /* The command's environment, ending with NULL. `proxy_port` is 0 without a proxy. */
 char **plan_environment(struct ctx *cx, const struct plan *plan, unsigned proxy_port);

@@ -87,6 +87,8 @@ bool host_is_localhost(const struct host_entry *host)
 
 bool host_is_loopback(const struct host_entry *host)
 {
-    const char *class = host->kind == HOST_ADDRESS ? address_class(host->address) : NULL;
-    return host_is_localhost(host) || (class && streq(class, "loopback"));
+    static const uint8_t v4[16] = {[10] = 0xff, 0xff, 127}, v6[16] = {[15] = 1};
+    if (host->kind != HOST_ADDRESS)
+        return host_is_localhost(host);
+    return holds(v4, 96 + 8, host->address) || holds(v6, 128, host->address);
 }

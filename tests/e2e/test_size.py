@@ -33,7 +33,7 @@ def flags(prefix):
 
 def test_stripped_cage_exec_has_at_most_200_kb(flags):
     with as_root():
-        default = re.search(r"^CFLAGS \?= (.*)", (REPO / "Makefile").read_text(), re.M)[
+        default = re.search(r"^CFLAGS \?= ([^$]*)", (REPO / "Makefile").read_text(), re.M)[
             1
         ]
     if not flags >= {flag.partition("=")[0] for flag in default.split()}:

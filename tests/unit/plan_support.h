@@ -190,7 +190,9 @@ static inline void expect_class(struct verdict verdict, enum deny_class class, c
 
 static inline bool is_stricter(const struct plan *plan, const char *part)
 {
-    EACH (note, plan->stricter)
+    CTX(cx);
+    strings notes = plan_stricter(&cx, plan);
+    EACH (note, notes)
         if (strstr(*note, part))
             return true;
     return false;

@@ -1,0 +1,96 @@
+/* Says where a plan allows less than its policy asks. No launcher needs this. */
+#include "base/path.h"
+#include "plan/plan.h"
+#include "rules/unread.h"
+
+struct notes {
+    struct ctx *cx;
+    strings texts;
+};
+
+static void note_if(struct notes *notes, bool holds, const char *text)
+{
+    if (holds)
+        PUSH(notes->cx, notes->texts, text);
+}
+
+static void note_scratch(struct notes *notes, const struct plan *plan)
+{
+    const struct policy *policy = plan->policy;
+    bool has_listener = plan->facts->features & HAS_LISTENER;
+    note_if(notes, policy->tmp && policy->map_exec == MAP_GRANTED,
+            "under map_exec \"granted\", nothing in the tmp can be run");
+    note_if(notes, !plan->t1 && !has_listener && (policy->shm || policy->pty),
+            "no shared memory and no new terminals: both need a warden");
+}
+
+static void note_network(struct notes *notes, const struct plan *plan)
+{
+    bool signs = plan->facts->features & HAS_SIGNED_TCP;
+    note_if(notes, plan->shared_network && signs,
+            "the run's servers speak TCP only, and need ports that are free on the host");
+    note_if(notes, plan->shared_network && !signs,
+            "the run can listen only on the ports of net.listen");
+    note_if(notes, plan->unix_sockets, "no Unix datagram sockets but pairs");
+    note_if(notes, plan->wants_unix_sockets && !plan->unix_sockets,
+            "no Unix sockets but stream pairs: the others need a warden");
+}
+
+static void note_split_folders(struct notes *notes, const struct plan *plan)
+{
+    struct ctx *cx = notes->cx;
+    EACH (path, plan->split) {
+        int error = plan->facts->view->list(cx, *path, 1).error;
+        note_if(notes, error,
+                format(cx, "%s %s, so what it holds is granted only where a rule names it", *path,
+                       cannot_read(cx, error)));
+    }
+    EACH (path, plan->split)
+        note_if(notes, true,
+                format(cx,
+                       "%s is granted entry by entry: what is added or replaced there later is %s",
+                       *path, plan->t1 ? "not seen" : "denied, and it cannot be listed"));
+}
+
+static void note_mounts(struct notes *notes, const struct plan *plan)
+{
+    if (plan->policy->map_exec != MAP_READABLE)
+        return;
+    EACH (mount, plan->mounts)
+        if (mount->kind == MOUNT_BIND && mount->folder && !mount->mappable && !mount->devices &&
+            !mount->inside)
+            note_if(notes, true,
+                    format(notes->cx,
+                           "%s lies in the private tmp, so code there is mapped only if fs.exec "
+                           "grants it",
+                           mount->path));
+}
+
+static bool writes_files(const struct plan *plan)
+{
+    EACH (grant, plan->grants)
+        if (grant->rights & MAY_WRITE && !grant->direct)
+            return true;
+    return false;
+}
+
+strings plan_stricter(struct ctx *cx, const struct plan *plan)
+{
+    if (plan->facts->macos)
+        return plan->seatbelt_notes;
+    struct notes notes = {.cx = cx};
+    note_scratch(&notes, plan);
+    note_network(&notes, plan);
+    note_if(&notes,
+            !plan->t1 && plan->policy->fork &&
+                !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"),
+            "only the command's own /proc entry is readable, not its descendants'; "
+            "--waive process-access=/proc opens all of /proc");
+    note_split_folders(&notes, plan);
+    note_mounts(&notes, plan);
+    note_if(&notes, plan->calls[CALLS_METADATA].action == CALL_DENY && writes_files(plan),
+            "modes, owners and times cannot be changed: that needs a warden");
+    note_if(&notes, plan->facts->landlock_abi == 1,
+            "Landlock ABI 1 refuses renames and links between folders");
+    return notes.texts;
+}
