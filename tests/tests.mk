@@ -43,7 +43,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 test-sanitize:
 	@rm -f $(B)/sanitize/finding.*
 	ASAN_OPTIONS=log_path=$(abspath $(B))/sanitize/finding $(MAKE) --no-print-directory \
-		B=$(B)/sanitize CFLAGS='-O1 -g $(SANITIZERS)' HARDENING=-fPIE test-unit; \
+		B=$(B)/sanitize CFLAGS='-Og -g $(SANITIZERS)' HARDENING=-fPIE test-unit; \
 		status=$$?; ! grep -s '' $(B)/sanitize/finding.* && exit $$status
 
 TEST_SOURCES = $(wildcard tests/e2e/programs/*.c tests/bench/*.c)
@@ -84,6 +84,8 @@ demo: all
 sources = $(sort $(shell find . \( -name '.git' -o -name node_modules -o -path ./build \
 	-o -path './$(B)' \) -prune -o -type f -name '$(1)' -printf '%P\n'))
 TIDY_SOURCES ?= $(filter-out lib/darwin/system/%,$(call sources,*.c))
+# The states that the analyzer explores in a function. Its own default, 225000, takes minutes.
+TIDY_DEPTH ?= 30000
 
 lint: lint-format lint-includes lint-python lint-shell lint-man lint-tidy
 
@@ -95,7 +97,8 @@ lint-includes:
 
 lint-tidy:
 	@printf '%s\n' $(TIDY_SOURCES) | xargs -P2 -I{} clang-tidy --quiet {} -- \
-		$(LANGUAGE) $(INCLUDES) $(WARNINGS) -fno-caret-diagnostics
+		$(LANGUAGE) $(INCLUDES) $(WARNINGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_DEPTH)
 
 lint-python:
 	@black --quiet --check --diff $(call sources,*.py)

@@ -6,6 +6,7 @@ what it creates or starts belongs to the user of the cage.
 
 CAGE_TEST_HOSTS    hosts to run on, with commas between (default: all)
 CAGE_TEST_BUILD    the build folder (default: build)
+CAGE_TEST_EFFORT   the percentage of their rounds that stress tests run (default: 100)
 CAGE_TEST_SCRATCH  where scratch folders go (default: /var/tmp)
 """
 
@@ -76,6 +77,10 @@ HOSTS = {
 }
 T1 = ("t1", "t1-abi2")
 T2 = ("t2", "abi2", "docker")
+
+
+def rounds(full):
+    return max(full * int(os.environ.get("CAGE_TEST_EFFORT", 100)) // 100, 1)
 
 
 def landlock_abi():

@@ -6,7 +6,7 @@ import signal
 import stat
 
 import pytest
-from harness import AT_FDCWD as CWD
+from harness import AT_FDCWD as CWD, rounds
 from harness import DENIED, PYTHON, Returned, creating, opening, wait_until, write
 from test_lifetime import living, remove_orphaned_tmp, start_with_warden, status_of
 
@@ -259,7 +259,7 @@ def race(box, *arguments):
     write(box.workspace / "aenvrc")
     before = state(secret)
     mode, *names = arguments
-    output = box.run("race", mode, 100_000, *names, timeout=300).output
+    output = box.run("race", mode, rounds(100_000), *names, timeout=300).output
     assert state(secret) == before
     assert all(int(count) > 0 for count in output.split()), "both sides were met"
 

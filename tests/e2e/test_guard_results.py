@@ -7,7 +7,7 @@ import os
 import shutil
 
 import pytest
-from harness import AT_FDCWD as CWD
+from harness import AT_FDCWD as CWD, rounds
 from harness import Returned, canary_word, creating, opening, write
 
 WITH_CONTROL = pytest.mark.parametrize("caged", [False, True], ids=["control", "caged"])
@@ -250,7 +250,9 @@ print(*seen)"""
 
 
 @WITH_CONTROL
-@pytest.mark.parametrize("turns", [400, pytest.param(5000, marks=pytest.mark.stress)])
+@pytest.mark.parametrize(
+    "turns", [400, pytest.param(rounds(5000), marks=pytest.mark.stress)]
+)
 def test_a_writer_that_was_killed_and_reaped_leaves_no_late_name(box, caged, turns):
     script = """
 CHANGES = [create, os.mkdir, os.mkfifo, lambda name: os.symlink("target", name)]

@@ -11,7 +11,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, wait_until
+from harness import PYTHON, rounds, wait_until
 
 pytestmark = pytest.mark.isolated
 
@@ -115,7 +115,7 @@ def test_a_thousand_runs_fifty_at_a_time_leave_no_process_mount_or_file(box):
     mounts, before = Path("/proc/self/mounts").read_text(), living()
     script = "true >$TMPDIR/file; sleep 60 & echo $TMPDIR; read x"
     tmps = set()
-    for _ in range(20):
+    for _ in range(rounds(20)):
         batch = [box.start("sh", "-c", script) for _ in range(50)]
         tmps |= {process.line() for process in batch}
         assert box.git("status", "--porcelain", "--ignored") == ""

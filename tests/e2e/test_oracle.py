@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 from ctl import ctl, saved
-from harness import PYTHON, scratch_folder, write
+from harness import PYTHON, rounds, scratch_folder, write
 
-PAIRS_FOR_EACH_TIER = 5000
+PAIRS_FOR_EACH_TIER = rounds(5000)
 EXPLAINED_FOR_EACH_POLICY = 50
-REMEDIES_FOR_EACH_TIER = 400
+REMEDIES_FOR_EACH_TIER = rounds(400)
 REMEDIES_FOR_EACH_POLICY = 12
 SEED = os.environ.get("CAGE_TEST_SEED", "1")
 
@@ -261,7 +261,7 @@ def test_explain_and_diff_agree_with_the_kernel(box):
                     differing += check_diff(box, (last[0], file), last[1], truth)
                 policy, last = copy.deepcopy(policy), (file, truth)
                 mutate(policy, world, dice)
-    assert differing > 100
+    assert differing > rounds(100)
 
 
 def apply_changes(policy, changes):

@@ -33,9 +33,9 @@ def flags(prefix):
 
 def test_stripped_cage_exec_has_at_most_200_kb(flags):
     with as_root():
-        default = re.search(r"^CFLAGS \?= ([^$]*)", (REPO / "Makefile").read_text(), re.M)[
-            1
-        ]
+        default = re.search(
+            r"^CFLAGS \?= ([^$]*)", (REPO / "Makefile").read_text(), re.M
+        )[1]
     if not flags >= {flag.partition("=")[0] for flag in default.split()}:
         pytest.skip(f"the build does not record the default flags, {default}")
     assert linked.stripped_bytes(PROGRAM) <= 200_000

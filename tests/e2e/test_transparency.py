@@ -9,7 +9,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, T2, wait_until, write
+from harness import PYTHON, T2, rounds, wait_until, write
 from test_new_calls import kernel_has
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -61,11 +61,13 @@ def test_random_file_calls_give_the_same_results_and_tree_as_uncaged(box, extras
 
 @pytest.mark.stress
 def test_100_000_random_file_calls_of_every_kind_give_the_same_as_uncaged(box):
-    compare_random_calls(box, 100_000 // CALLS_EACH + 1, sum(EXTRAS.values(), []))
+    compare_random_calls(
+        box, rounds(100_000) // CALLS_EACH + 1, sum(EXTRAS.values(), [])
+    )
 
 
 @pytest.mark.parametrize(
-    "calls", [8000, pytest.param(100_000, marks=pytest.mark.stress)]
+    "calls", [8000, pytest.param(rounds(100_000), marks=pytest.mark.stress)]
 )
 @pytest.mark.parametrize("kills", [False, True], ids=["threads", "killed-callers"])
 def test_calls_at_once_in_shared_folders_give_only_what_the_kernel_can(
