@@ -6,8 +6,9 @@ import signal
 import stat
 
 import pytest
-from harness import AT_FDCWD as CWD, rounds
-from harness import DENIED, PYTHON, Returned, creating, opening, wait_until, write
+from harness import AT_FDCWD as CWD
+from harness import DENIED, PYTHON, Returned, creating, opening, rounds, wait_until
+from harness import write
 from test_lifetime import living, remove_orphaned_tmp, start_with_warden, status_of
 
 REFUSED = DENIED | {"EXDEV"}

@@ -7,8 +7,8 @@ import os
 import shutil
 
 import pytest
-from harness import AT_FDCWD as CWD, rounds
-from harness import Returned, canary_word, creating, opening, write
+from harness import AT_FDCWD as CWD
+from harness import Returned, canary_word, creating, opening, rounds, write
 
 WITH_CONTROL = pytest.mark.parametrize("caged", [False, True], ids=["control", "caged"])
 PRELUDE = """
