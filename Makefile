@@ -49,9 +49,9 @@ SYSTEM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,noseparate-code \
 # Packed relocations need a C library that knows them, and on arm64 a newer linker than Debian's.
 PACKED := $(shell $(CC) -E -dM -include elf.h - </dev/null 2>&1 | \
 	grep -cE 'define (DT_RELR|__x86_64__) ' | sed -n 's/^2$$/-Wl,-z,pack-relative-relocs/p')
-SYSTEM_OBJECTS = $(call objects,lib/linux/*.c lib/net/*.c lib/undo/*.c lib/launch/linux/*.c) \
-	$(B)/gen/filters.o
-SYSTEM_PARTS = undo
+SYSTEM_OBJECTS = $(call objects,lib/linux/*.c lib/net/*.c lib/undo/*.c lib/judge/*.c) \
+	$(call objects,lib/launch/linux/*.c) $(B)/gen/filters.o
+SYSTEM_PARTS = undo trust
 SYSTEM_HELPERS = cage-warden cage-proxy
 TESTS = tests/tests.mk
 endif
@@ -137,7 +137,7 @@ $(B)/libcage.a: $(LIB_OBJECTS)
 	$(AR) rcs $@ $^
 
 objects_of = $(call objects,$(1)/*.c $(addprefix $(1)/,$(addsuffix /*.c,$(SYSTEM) $(PARTS))))
-PARTS = answers files net process $(SYSTEM_PARTS)
+PARTS = answers files git net process $(SYSTEM_PARTS)
 
 $(PROGRAMS:%=$(B)/bin/%): $(B)/bin/%: $$(call objects_of,$$*) $(B)/libcage.a
 	@mkdir -p $(@D)

@@ -23,17 +23,19 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "lib/linux": PLAN,
     "lib/launch": LINUX,
     "lib/undo": LINUX,
+    "lib/judge": RULES,
     "lib/permit": PLAN,
     "lib/darwin": PLAN,
     "lib/darwin/system": PLAN | {"lib/darwin", "lib/launch"},
     "cage-exec": LAUNCH,
     "cage-exec-session": LAUNCH,
     "cage-run": LAUNCH | {"lib/undo"},
-    "cage-warden": LINUX | {"lib/net", "lib/undo"},
+    "cage-warden": LINUX | {"lib/net", "lib/undo", "lib/judge"},
     "cage-proxy": POLICY | {"lib/net"},
     "cage-permit": PLAN | {"lib/permit"},
     "cagectl": LAUNCH
-    | {"lib/net", "lib/undo", "lib/permit", "lib/darwin", "lib/darwin/system"},
+    | {"lib/net", "lib/undo", "lib/judge", "lib/permit"}
+    | {"lib/darwin", "lib/darwin/system"},
 }
 
 # Patterns for a file, and for a further header that it may include.

@@ -28,6 +28,8 @@ static void flat_rules(struct flat *flat, struct rules *rules)
     FLAT_VEC(flat, rules->socket_patterns);
     EACH (rule, rules->socket_patterns)
         flat_rule(flat, rule);
+    flat_strings(flat, &rules->top_paths);
+    FLAT(flat, rules->uses_lfs);
     FLAT(flat, rules->waived);
 }
 
@@ -35,6 +37,8 @@ static void flat_settings(struct flat *flat, struct policy *policy)
 {
     FLAT(flat, policy->exec);
     FLAT(flat, policy->pty);
+    FLAT(flat, policy->net.mode);
+    flat_hosts(flat, policy);
     flat_ports(flat, &policy->net.host_ports);
     flat_ports(flat, &policy->net.listen);
 }
@@ -111,6 +115,7 @@ void flat_run(struct flat *flat, struct run *run)
     FLAT(flat, run->undo.limits);
     flat_text(flat, &run->undo.workspace);
     flat_strings(flat, &run->undo.command);
+    FLAT(flat, run->trust);
     FLAT(flat, run->proxy);
     FLAT(flat, run->proxy_pid);
     FLAT(flat, run->proxy_port);

@@ -35,6 +35,7 @@ struct run {
     int reports;          /* to the relay, which makes the warden the command's parent */
 
     struct run_undo undo;
+    int trust; /* the folder of trusted versions; on T1, a mount of that alone */
 
     int proxy; /* the warden's link to it */
     pid_t proxy_pid;

@@ -74,6 +74,9 @@ struct rules {
     VEC(struct rule) socket_patterns;
     VEC(struct glob) globs;
     struct name_checks name_checks;
+    /* What git's settings name by a relative path, and so from the top of any repository. */
+    strings top_paths;
+    bool uses_lfs;            /* the system's or the user's settings run git-lfs */
     bool waived[CLASSES + 1]; /* as a whole */
     links links;
     VEC(struct doubt) doubts;

@@ -198,8 +198,8 @@ struct launch *launch_new(struct ctx *cx, const struct options *options, char **
         .owner = getppid(),
         .record = {.fd = -1, .tally_fd = -1},
         .run = {&l->decided.plan, .record = &l->record, .owner = -1, .host = -1, .reports = -1,
-                .undo = {.journals = -1, .host_root = -1, .host_journals = -1}, .channel = -1,
-                .proxy = -1, .proxy_ports = -1, .proxy_channel = -1}};
+                .undo = {.journals = -1, .host_root = -1, .host_journals = -1}, .trust = -1,
+                .channel = -1, .proxy = -1, .proxy_ports = -1, .proxy_channel = -1}};
     *arguments = copy_arguments(cx, argv, &l->title) + 1;
     return l;
 }
