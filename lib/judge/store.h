@@ -14,11 +14,12 @@ enum trust_list {
 };
 
 /* `folder` is "trust" in the state folder. With -1, or where it cannot be written, what is added
- * lasts as long as the process. NULL if the folder has a later format. */
+ * lasts as long as the process. `cx` and `folder` must last as long as the store. NULL if the
+ * folder has a later format. */
 struct trust_store *trust_store_open(struct ctx *cx, int folder);
 
-/* A miss in PINNED_PATHS or FORMER_TOPS makes no system call, and can be a second out of date for
- * what another process adds. */
+/* A miss in PINNED_PATHS or FORMER_TOPS seldom makes a system call, and can be a second out of date
+ * for what another process adds. */
 strings trust_read(struct ctx *cx, struct trust_store *store, enum trust_list list,
                    const char *path);
 
