@@ -47,6 +47,15 @@ const char *helper_path(struct ctx *cx, enum helper helper)
     return find_folder(cx) ? path_join(cx, folder.path, names[helper]) : NULL;
 }
 
+void protect_helpers(struct ctx *cx, struct facts *facts)
+{
+    static const char *const places[] = {"places.linux", "places.macos"};
+    EACH_OF (name, names)
+        PUSH(cx, facts->own_files, path_join(cx, folder.path, *name));
+    EACH_OF (name, places)
+        PUSH(cx, facts->own_files, path_join(cx, folder.path, *name));
+}
+
 static bool check_folder(struct ctx *cx)
 {
     if (!find_folder(cx))
@@ -74,7 +83,7 @@ bool load_places(struct ctx *cx, struct facts *facts)
                     path);
     facts->places.at = bytes + stamp;
     facts->places.n = size - stamp;
-    PUSH(cx, facts->own_files, path);
+    facts->places_file = path;
     return true;
 }
 

@@ -12,6 +12,9 @@ const char *helper_path(struct ctx *cx, enum helper helper);
 /* Adds the places of the hard-deny classes, which lie beside the helpers, to `facts`. */
 bool load_places(struct ctx *cx, struct facts *facts);
 
+/* After load_places: makes all that is in the helpers' folder the launcher's own files. */
+void protect_helpers(struct ctx *cx, struct facts *facts);
+
 /* A helper gets an empty environment, its channel, and the descriptors of `keep`, where -1 stands
  * for none. The channel is a stream socket, whose number is its one argument. */
 struct helper_launch {

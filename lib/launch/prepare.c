@@ -35,12 +35,12 @@ static void protect_programs(struct ctx *cx, struct facts *facts)
     if (!self)
         return;
     PUSH(cx, facts->own_files, self);
-    for (enum helper helper = 0; helper < HELPERS; helper++)
-        PUSH(cx, facts->own_files, helper_path(cx, helper));
+    protect_helpers(cx, facts);
     EACH_OF (name, programs) {
         const char *sibling = path_join(cx, path_parent(cx, self), *name);
         if (host_view.look(sibling).type == NODE_MISSING)
             continue;
+        PUSH(cx, facts->programs, sibling);
         if (!streq(sibling, self))
             PUSH(cx, facts->own_files, sibling);
         if (streq(*name, "cagectl"))
@@ -123,8 +123,10 @@ bool prepare_unbound(struct ctx *cx, const struct options *options, const struct
     p->facts.policy_file = source->file;
     if (source->name)
         PUSH(cx, p->facts.own_files, source->name);
+    if (!load_places(cx, &p->facts))
+        return false;
     protect_programs(cx, &p->facts);
-    return load_places(cx, &p->facts) && find_cwd(cx, p) && find_bindings(cx, p);
+    return find_cwd(cx, p) && find_bindings(cx, p);
 }
 
 bool prepare_bound(struct ctx *cx, const struct options *options, const struct source *source,

@@ -82,12 +82,31 @@ static void allow_lists(struct gatherer *g, bool writable)
     }
 }
 
+static bool is_granted(const struct gatherer *g, enum right right, const char *path)
+{
+    EACH (rule, g->rules->table)
+        if (rule->effect == EFFECT_ALLOW && rule->rights & right && path_within(path, rule->path))
+            return true;
+    return false;
+}
+
+/* The places are a part of each of our programs, so whoever may run one may read them. */
+static void gather_places_file(struct gatherer *g)
+{
+    const struct facts *facts = g->rules->facts;
+    EACH (program, facts->programs)
+        if (is_granted(g, MAY_EXEC, *program) && !is_granted(g, MAY_READ, facts->places_file))
+            allow_if_there(g, facts->places_file,
+                           (struct offer){MAY_READ, "launcher-files", false});
+}
+
 void gather_base_files(struct gatherer *g)
 {
     list_ahead(g);
     allow_lists(g, false);
     if (g->rules->policy->base != BASE_NONE)
         gather_cgroup(g);
+    gather_places_file(g);
 }
 
 void gather_base_devices(struct gatherer *g)

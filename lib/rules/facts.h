@@ -67,6 +67,7 @@ struct facts {
     bool macos;
     const struct system *system; /* NULL for Linux; read it through system_of */
     VEC(char) places;            /* of that system; see lists.h */
+    const char *places_file;
     unsigned features;
     int landlock_abi;
     const char *kernel;
@@ -83,6 +84,7 @@ struct facts {
     const char *unique_name; /* ...and under which name */
     const char *user_tmp;    /* macOS: where xcrun keeps its cache, or NULL */
     strings own_files;       /* the launcher's binaries, the policy file, the run's reports */
+    strings programs;        /* those of them that need `places_file` to start */
     const char *connector;   /* our cagectl, which ssh needs to reach the proxy; or NULL */
     const char *policy_file; /* where the policy was read, or NULL */
     strings passages;        /* paths whose links must lead the same way inside */

@@ -237,3 +237,22 @@ def test_a_cage_inside_a_guarded_cage_is_refused(box):
     inner = [launcher, "--status-fd", 1, "--preset", "agent-workspace", *RUN]
     result = box.run(*inner, options=["--exec", launcher])
     assert (result.returncode, json.loads(result.stdout)["code"]) == (125, "nested")
+
+
+def test_a_cage_that_needs_no_warden_works_inside_a_minimal_one(box):
+    if box.tier != "t1":
+        pytest.skip("on T2 the outer cage withholds Landlock")
+    launcher = box.prefix / "bin/cage-exec"
+    file = write(box.workspace / "file", "text")
+    inner = [launcher, "--preset", "minimal"]
+    outer = {"preset": "minimal", "options": ["--exec", launcher, "--read", file]}
+    assert box.run(*inner, "--read", file, "--", "cat", file, **outer).output == "text"
+    assert "Permission denied" in box.run(*inner, "--", "cat", file, **outer).stderr
+
+
+def test_a_cage_whose_places_are_hidden_from_it_is_refused_as_nested(box):
+    launcher = box.prefix / "bin/cage-exec"
+    inner = [launcher, "--status-fd", 1, "--preset", "minimal", *RUN]
+    fs = {"exec": [str(launcher)], "hide": [str(box.prefix / "libexec")]}
+    result = box.run(*inner, preset="agent-readonly", policy={"fs": fs})
+    assert (result.returncode, json.loads(result.stdout)["code"]) == (125, "nested")

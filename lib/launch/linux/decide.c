@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/command.h"
+#include "launch/helper.h"
 #include "launch/linux/facts.h"
 #include "launch/linux/journals.h"
 #include "launch/linux/state.h"
@@ -24,13 +25,28 @@ static bool open_proc(struct ctx *cx, struct launch *l)
            fail(cx, "system", "/proc is missing or shows another PID namespace; mount a fresh one");
 }
 
+static bool refuse_nested(struct ctx *cx)
+{
+    return fail(cx, "nested",
+                "this is already a cage, in which no other can be made; start the command from "
+                "outside");
+}
+
+/* An outer cage may withhold what was installed with us. */
+static bool check_outer_cage(struct ctx *cx)
+{
+    return !inside_a_run() || load_places(cx, &(struct facts){0}) || refuse_nested(cx);
+}
+
 bool launch_read_policy(struct ctx *cx, struct launch *l, const char *report)
 {
     const struct options *options = l->options;
     struct decision *d = &l->decided;
     d->kept = descriptors_to_keep(cx, options, report);
     struct source source;
-    if (!check_identity(cx) || !open_proc(cx, l) || !source_read(cx, options, &source))
+    if (!check_identity(cx) || !open_proc(cx, l) || !check_outer_cage(cx))
+        return false;
+    if (!source_read(cx, options, &source))
         return false;
     /* As early as can be: the helper works while we plan. */
     if (!options->ceiling.no_namespaces)
@@ -107,9 +123,7 @@ static bool check_gaps(struct ctx *cx, const struct plan *plan)
 {
     /* Gaps would blame the kernel for what the outer cage withholds. */
     if (inside_a_run() && (plan->gaps || plan->warden))
-        return fail(cx, "nested",
-                    "this is already a cage, in which no other can be made; start "
-                    "the command from outside");
+        return refuse_nested(cx);
     if (plan->gaps)
         return fail(cx, "gaps",
                     "this host (tier %s, Landlock ABI %d) cannot enforce the policy as written, so "
