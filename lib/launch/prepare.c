@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launch/helper.h"
+#include "launch/state_folder.h"
 #include "rules/homes.h"
 
 #include <errno.h>
@@ -46,6 +47,15 @@ static void protect_programs(struct ctx *cx, struct facts *facts)
         if (streq(*name, "cagectl"))
             facts->connector = sibling;
     }
+}
+
+/* The class secrets covers the trusted versions, and no waiver of it may let a run add to them. */
+static void protect_trust_folder(struct ctx *cx, const struct policy *policy, struct facts *facts)
+{
+    const char *folder = trust_folder(cx, facts->home);
+    EACH (waiver, policy->waivers)
+        if (folder && waiver->class == CLASS_SECRETS && !strings_have(&facts->own_files, folder))
+            PUSH(cx, facts->own_files, folder);
 }
 
 static bool read_policy(struct ctx *cx, const struct options *options, struct source *source)
@@ -126,6 +136,7 @@ bool prepare_unbound(struct ctx *cx, const struct options *options, const struct
     if (!load_places(cx, &p->facts))
         return false;
     protect_programs(cx, &p->facts);
+    protect_trust_folder(cx, &p->policy, &p->facts);
     return find_cwd(cx, p) && find_bindings(cx, p);
 }
 

@@ -1,4 +1,4 @@
-/* Where approvals and journals are kept. */
+/* Where approvals, journals and trusted versions are kept. */
 #pragma once
 
 #include "base/ctx.h"
@@ -6,3 +6,8 @@
 /* The first is the one in `home`, whatever XDG_STATE_HOME says. Both are NULL if there is none. */
 const char *state_folder_in(struct ctx *cx, const char *home);
 const char *state_folder(struct ctx *cx, const char *home);
+
+const char *trust_folder(struct ctx *cx, const char *home); /* in it, or NULL */
+
+/* Whether `fd` is open, and only its owner, the user, has any right to it. */
+bool is_ours_alone(int fd);

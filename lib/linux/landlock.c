@@ -147,7 +147,7 @@ static uint64_t scopes_of(const struct plan *plan)
 }
 
 bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors *inherited,
-                     int journals)
+                     int journals, int trust)
 {
     struct ruleset set = {.cx = cx};
     if (!begin(&set, plan->facts->landlock_abi,
@@ -156,6 +156,8 @@ bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors 
         return false;
     if (journals >= 0 && !allow_fd(&set, journals, WRITING))
         return fail_errno(cx, "cannot grant the warden its journal");
+    if (trust >= 0 && !allow_fd(&set, trust, WRITING))
+        return fail_errno(cx, "cannot grant the warden the trusted versions");
     const char *const scratch[] = {plan->tmp, plan->shm};
     EACH_OF (path, scratch)
         if (*path && !allow(&set, path_parent(cx, *path), REMOVE_DIR, false))

@@ -36,6 +36,11 @@ static bool leads_to(struct gatherer *g, const char *path, const char *place)
     return path && streq(resolve(g, path).path, place);
 }
 
+static bool is_folder(struct gatherer *g, const char *path)
+{
+    return resolve(g, path).node.type == NODE_FOLDER;
+}
+
 /* The git folder of a linked worktree or a submodule. Anyone can write a ".git" file, so it counts
  * only if the folder's own record points back. */
 static const char *outside_gitdir(struct gatherer *g, const char *top)
@@ -46,6 +51,7 @@ static const char *outside_gitdir(struct gatherer *g, const char *top)
     gitdir = resolve(g, gitdir).path;
     const char *parent = path_parent(g->cx, gitdir), *common = path_parent(g->cx, parent);
     if (streq(path_name(parent), "worktrees") &&
+        is_folder(g, path_join(g->cx, common, "objects")) &&
         leads_to(g, pointer_in(g, gitdir, "gitdir", ""), path_join(g->cx, top, ".git")) &&
         leads_to(g, pointer_in(g, gitdir, "commondir", ""), common))
         return common;
@@ -129,11 +135,26 @@ static void protect_place(struct gatherer *g, enum git_use use, const char *path
         protect_handoff(g, path);
 }
 
+/* The same relative path will name something that runs in a repository that the run makes. */
+static void note_top_path(struct gatherer *g, const struct git_place *place, const char *folder)
+{
+    enum git_use use = place->use;
+    if (g->rules->facts->macos || *place->path == '/' || use == GIT_PATTERNS || use == GIT_WORKTREE)
+        return;
+    if (use == GIT_PROGRAM && is_folder(g, path_join(g->cx, folder, place->path)))
+        return;
+    const char *path = path_clean(g->cx, place->path);
+    if (use != GIT_PROGRAM || !streq(path, "."))
+        add_once(g, &g->rules->top_paths, path);
+}
+
 /* `folder` is one in which git runs programs. */
 static void protect_places(struct gatherer *g, const struct git_places *places, const char *folder)
 {
-    EACH (place, *places)
+    EACH (place, *places) {
         protect_place(g, place->use, path_join(g->cx, folder, place->path));
+        note_top_path(g, place, folder);
+    }
 }
 
 /* The hooks of a push run in the git folder. */
@@ -302,6 +323,7 @@ void gather_git_settings(struct gatherer *g)
     g->git = alloc(g->cx, 1, sizeof *g->git);
     git_read_usual_settings(g, &g->git->everywhere);
     git_read_environment(g, &g->git->everywhere);
+    g->rules->uses_lfs = g->git->everywhere.uses_lfs;
     EACH (place, g->git->everywhere)
         if (*place->path == '/')
             protect_place(g, place->use, place->path);

@@ -236,8 +236,16 @@ static void add_value(const struct source *source, enum git_use use, enum form f
         add_command(source, value);
 }
 
+static bool is_lfs_filter(const char *name)
+{
+    const char *key = after(name, "filter.lfs.");
+    return key && (streq(key, "process") || streq(key, "smudge") || streq(key, "clean"));
+}
+
 static void add_setting(const struct source *source, const char *name, const char *value)
 {
+    if (value && *value && is_lfs_filter(name))
+        source->places->uses_lfs = true;
     EACH_OF (key, keys)
         if (value && same_initial(name, key->section) && gitconfig_is(name, key->section, key->key))
             add_value(source, key->use, key->form, value);

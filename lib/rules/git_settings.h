@@ -25,6 +25,7 @@ struct git_places {
     size_t n, room;
     bool quiet; /* they are only to be granted, so what is unread does no harm */
     bool no_includes;
+    bool uses_lfs; /* the settings define a filter for git-lfs */
 };
 
 /* Adds what `file` names, with all that it includes, whatever the condition. */

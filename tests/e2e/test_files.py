@@ -30,6 +30,7 @@ def test_only_the_shell_preset_reads_start_up_files(box):
 
 
 def test_a_run_leaves_nothing_in_the_workspace_or_home(box):
+    box.env["XDG_STATE_HOME"] = box.root / "state"
     before = sorted(box.home.rglob("*"))
     assert box.sh("ls -A").output == ""
     assert sorted(box.home.rglob("*")) == before

@@ -275,6 +275,8 @@ Test(plan_handoff, a_worktree_reaches_its_repository_only_if_that_points_back)
     put(&cx, NODE_FILE, "/repo/.git/worktrees/w/gitdir", "/elsewhere/.git\n");
     expect_rights(plan_on(&cx, T2, WRITES), "/repo/.git/objects/ab", "");
     fake_find("/repo/.git/worktrees/w/gitdir")->text = WORK "/.git\n";
+    expect_rights(plan_on(&cx, T2, WRITES), "/repo/.git/objects/ab", "");
+    put(&cx, NODE_FOLDER, "/repo/.git/objects", NULL);
     const struct plan *plan = plan_on(&cx, T2, WRITES);
     expect_rights(plan, "/repo/.git/objects/ab", "rw");
     expect_rights(plan, "/repo/.git/hooks/pre-commit", "r");

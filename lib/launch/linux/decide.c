@@ -6,6 +6,7 @@
 #include "launch/linux/facts.h"
 #include "launch/linux/journals.h"
 #include "launch/linux/state.h"
+#include "launch/linux/trust.h"
 #include "launch/pipes.h"
 #include "launch/process.h"
 #include "linux/namespaces.h"
@@ -167,6 +168,7 @@ bool launch_plan(struct ctx *cx, struct launch *l)
     bool keeps_record = d->facts.watch || d->facts.relays;
     if (keeps_record && !record_open(cx, &l->record, l->options->violations))
         return false;
+    l->run.trust = trust_folder_open(cx, &d->approved.bound, d->facts.home);
     if (!prepare_undo(cx, l) || !make_plan(cx, l) || !check_gaps(cx, &d->plan))
         return false;
     if (!approval_check_plan(cx, &d->plan, &d->approval))

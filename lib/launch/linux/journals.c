@@ -9,8 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { USUAL_GIB = 10, USUAL_RUNS = 100 };
 
@@ -46,12 +44,10 @@ bool journals_prepare(struct ctx *cx, const char *home, struct run_undo *undo)
     const char *folder = journals_folder(cx, home);
     if (!folder || !journal_limits_read(cx, &undo->limits))
         return false;
-    struct stat st;
     if (!make_private_folder(cx, folder) ||
-        (undo->journals = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        fstat(undo->journals, &st) < 0)
+        (undo->journals = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno(cx, "cannot keep a journal in %s (XDG_STATE_HOME moves it)", folder);
-    if (st.st_uid != geteuid() || st.st_mode & (S_IRWXG | S_IRWXO))
+    if (!is_ours_alone(undo->journals))
         return fail(cx, "system", "%s must be yours alone; check what it holds, then chmod 700 it",
                     folder);
     return true;

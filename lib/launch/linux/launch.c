@@ -64,12 +64,22 @@ static bool join_namespaces(struct ctx *cx, struct launch *l)
     return undo->journals >= 0 || fail_errno(cx, "cannot keep the journals in view");
 }
 
+/* Through a descriptor on the host's mounts, the warden could reach all of the host's files. */
+static void mount_trust_folder(struct launch *l, const char *path)
+{
+    fd_close(&l->run.trust);
+    if (path)
+        l->run.trust = copy_folder(path);
+}
+
 /* The warden starts up while we build the root. */
 static bool enclose_t1(struct ctx *cx, struct launch *l)
 {
     const struct plan *plan = l->plan;
+    const char *trust = l->run.trust < 0 ? NULL : descriptor_path(cx, l->run.trust);
     if (!join_namespaces(cx, l))
         return false;
+    mount_trust_folder(l, trust);
     if (!keep_host_view(cx, l, plan) || !copy_proc(cx, plan, &l->run.proc))
         return false;
     if (plan->warden && !(warden_start(cx, &l->run, plan) && warden_instruct(cx, &l->run)))
@@ -91,7 +101,7 @@ static bool enclose_t2(struct ctx *cx, struct launch *l, const struct plan *plan
         return false;
     if (!plan->warden)
         return true;
-    return restrict_warden(cx, plan, &l->decided.inherited, l->run.undo.journals) &&
+    return restrict_warden(cx, plan, &l->decided.inherited, l->run.undo.journals, l->run.trust) &&
            warden_start(cx, &l->run, plan);
 }
 

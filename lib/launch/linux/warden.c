@@ -50,7 +50,8 @@ static bool start(struct ctx *cx, struct run *run, const struct plan *plan)
                     run->command_fd,
                     run->undo.journals,
                     run->undo.host_root,
-                    run->undo.host_journals};
+                    run->undo.host_journals,
+                    run->trust};
     struct helper_launch launch;
     if (!helper_prepare(cx, HELPER_WARDEN, &(descriptors){passed, COUNT(passed), 0}, &launch))
         return false;

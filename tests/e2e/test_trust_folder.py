@@ -1,0 +1,56 @@
+"""The launcher hands the warden the folder of trusted versions, and no run can write it."""
+
+import os
+import stat
+from pathlib import Path
+
+import pytest
+from harness import DENIED, as_root, creating, wait_until
+
+STATE = ".local/state/cage-exec"
+
+
+def wardens_folders(box, **keywords):
+    """The inodes of the folders that the warden of a new run holds."""
+    box.start("sh", "-c", "touch started; sleep 60", **keywords)
+    wait_until((box.workspace / "started").exists)
+    with as_root():
+        wardens = [
+            entry.parent
+            for entry in Path("/proc").glob("[0-9]*/comm")
+            if entry.read_text() == "cage-warden\n"
+        ]
+        held = [fd for warden in wardens for fd in warden.glob("fd/*") if fd.is_dir()]
+        return {os.stat(fd).st_ino for fd in held}
+
+
+def test_a_run_that_writes_makes_the_folder_and_its_warden_holds_it(box):
+    box.run("true", preset="agent-readonly")
+    box.run("true", options=["--waive", "trust-handoff"])
+    assert not (box.home / STATE).exists()
+    held = wardens_folders(box)
+    made = (box.home / STATE / "trust").stat()
+    assert stat.S_IMODE(made.st_mode) == 0o700 and made.st_ino in held
+
+
+@pytest.mark.parametrize("fault", ["shared", "a link"])
+def test_an_unfit_folder_is_not_used(box, fault):
+    trust = box.home / STATE / "trust"
+    trust.parent.mkdir(parents=True)
+    if fault == "a link":
+        (box.workspace / "store").mkdir(0o700)
+        trust.symlink_to(box.workspace / "store")
+    else:
+        trust.mkdir()
+        trust.chmod(0o770)
+    assert trust.stat().st_ino not in wardens_folders(box)
+
+
+@pytest.mark.parametrize("waivers", [[], ["secrets"], ["secrets", "trust-handoff"]])
+def test_no_run_writes_the_folder_in_its_workspace(box, waivers):
+    env = {"XDG_STATE_HOME": box.workspace / "state"}
+    box.run("true", env=env)
+    options = [word for name in waivers for word in ("--waive", name)]
+    calls = creating("state/other"), creating("state/cage-exec/trust/planted")
+    control, planted = box.calls(*calls, env=env, options=options)
+    assert control == "ok" and planted in DENIED
