@@ -22,6 +22,8 @@ static const struct row {
      "add the grants that a run lacked"},
     {"changes", "", false, false, 0, 0, cagectl_changes, "list what the last run changed"},
     {"undo", "[PATH...]", false, false, 0, SIZE_MAX, cagectl_undo, "take its changes back"},
+    {"trust", "[REVISION...]", false, false, 0, SIZE_MAX, cagectl_trust,
+     "let git check out protected files"},
     {"permit", "ACTION", false, false, 0, SIZE_MAX, cagectl_permit,
      "request, approve, list, revoke or revoke-all"},
     {"connect", "HOST PORT", false, false, 2, 2, cagectl_connect, "tunnel through the run's proxy"},

@@ -35,7 +35,7 @@ static const struct option_row target_options[] = {
 };
 
 static const struct option_row propose_options[] = {
-    {"yes", NULL, take_flag, AT(permit.yes), "approve without asking"},
+    {"yes", NULL, take_flag, AT(yes), "approve without asking"},
     {"scope", "SCOPE", take_text, AT(permit.scope), "persistent, session or launch"},
     {"expires", "TIME", take_text, AT(permit.expires), "end it after, say, 90s or 30d"},
     {"without", "CAPABILITY", take_list, AT(permit.without), "approve all but that"},
@@ -65,6 +65,11 @@ static const struct option_row undo_options[] = {
     {0},
 };
 
+static const struct option_row trust_options[] = {
+    {"yes", NULL, take_flag, AT(yes), "accept all without asking"},
+    {0},
+};
+
 /* A launch is approved by its own words. Those of cage-run are no part of the request. */
 static const struct option_row cage_run_options[] = {
     {"receipt", "FILE", take_nothing, 0, NULL}, {"receipt-details", NULL, take_nothing, 0, NULL},
@@ -78,14 +83,23 @@ bool cagectl_parse(struct ctx *cx, char **arguments, struct cagectl_options *opt
     struct options *launch = &options->launch;
     launch->only_describes = true;
     const struct option_table tables[] = {
-        {policy_options, launch, NULL},        {store_options, launch, NULL},
-        {output_options, options, NULL},       {target_options, options, NULL},
-        {host_options, launch, NULL},          {about_options, launch, NULL},
-        {keep_options, launch, "permit"},      {report_options, launch, "permit"},
-        {demand_options, launch, "permit"},    {grant_options, launch, "permit"},
-        {cage_run_options, options, "permit"}, {propose_options, options, "permit"},
-        {list_options, options, "permit"},     {changes_options, options, "changes"},
-        {undo_options, options, "undo"},       {0},
+        {policy_options, launch, NULL},
+        {store_options, launch, NULL},
+        {output_options, options, NULL},
+        {target_options, options, NULL},
+        {host_options, launch, NULL},
+        {about_options, launch, NULL},
+        {keep_options, launch, "permit"},
+        {report_options, launch, "permit"},
+        {demand_options, launch, "permit"},
+        {grant_options, launch, "permit"},
+        {cage_run_options, options, "permit"},
+        {propose_options, options, "permit"},
+        {list_options, options, "permit"},
+        {changes_options, options, "changes"},
+        {undo_options, options, "undo"},
+        {trust_options, options, "trust"},
+        {0},
     };
     struct command_line line;
     bool parsed = options_parse(cx, tables, arguments, launch, &line);
@@ -106,6 +120,8 @@ void cagectl_print_options(void)
     print_options(changes_options);
     puts("\nOptions of undo:");
     print_options(undo_options);
+    puts("\nOptions of trust; see cagectl-trust(1):");
+    print_options(trust_options);
     puts("\nMore options of permit request and approve; see cagectl-permit(1):");
     print_options(keep_options);
     print_options(grant_options);

@@ -6,7 +6,6 @@
 enum target { TARGET_HERE, TARGET_LINUX, TARGET_MACOS };
 
 struct permit_options {
-    bool yes;
     const char *scope, *expires, *ceiling, *base, *limit, *cursor;
     strings without;
 };
@@ -18,7 +17,7 @@ struct undo_options {
 
 struct cagectl_options {
     struct options launch; /* the launch that is asked about */
-    bool json;
+    bool json, yes;
     enum target target;
     struct permit_options permit;
     struct undo_options undo;

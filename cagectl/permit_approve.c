@@ -2,12 +2,9 @@
 #include "permit.h"
 
 #include "base/fd.h"
+#include "terminal.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <strings.h>
-#include <termios.h>
-#include <unistd.h>
 
 static void show(struct ctx *cx, FILE *out, const char *what, const char *meaning)
 {
@@ -104,20 +101,13 @@ enum answer permit_request(struct ctx *cx, struct cagectl_options *options)
     return ANSWER_YES;
 }
 
-/* On the terminal itself: the standard streams may carry the policy and the grant. */
 static enum answer ask(struct ctx *cx, const struct proposal *p)
 {
-    OWNED int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
-    FILE *terminal = fd < 0 ? NULL : fopen("/dev/tty", "we");
+    FILE *terminal = terminal_open(cx);
     if (!terminal)
-        return bad_input(cx, "no-terminal",
-                         "there is no terminal to ask on; in a script, add --yes");
-    tcflush(fd, TCIFLUSH); /* what was typed before the question is no answer to it */
+        return ANSWER_BAD_INPUT;
     show_proposal(cx, terminal, p);
-    fputs("Approve? [y/N] ", terminal);
-    char line[256] = "";
-    if (fclose(terminal) == 0 && read(fd, line, sizeof line - 1) > 0 &&
-        (!strcasecmp(line, "y\n") || !strcasecmp(line, "yes\n")))
+    if (terminal_confirm(terminal, "Approve?"))
         return ANSWER_YES;
     remark("not approved");
     return ANSWER_NO;
@@ -144,7 +134,7 @@ enum answer permit_approve(struct ctx *cx, struct cagectl_options *options)
     bool durable = p.terms.scope == SCOPE_PERSISTENT;
     if (durable && !store_read(cx, p.store, &store)) /* before anyone is asked in vain */
         return ANSWER_BAD_INPUT;
-    enum answer answer = options->permit.yes ? ANSWER_YES : ask(cx, &p);
+    enum answer answer = options->yes ? ANSWER_YES : ask(cx, &p);
     if (answer != ANSWER_YES)
         return answer;
     if (durable && !save(cx, &p))

@@ -43,7 +43,7 @@ static size_t safe_length(const char *bytes, size_t size)
     return length;
 }
 
-bool print_readable(const char *bytes, size_t size, bool keeps_crlf)
+bool print_readable(FILE *out, const char *bytes, size_t size, bool keeps_crlf)
 {
     size_t printed = 0;
     for (size_t at = 0; at < size;) {
@@ -54,11 +54,11 @@ bool print_readable(const char *bytes, size_t size, bool keeps_crlf)
         at += length;
         if (length)
             continue;
-        (void)fwrite(bytes + printed, 1, at - printed, stdout);
-        printf("\\%03o", (unsigned char)bytes[at]);
+        (void)fwrite(bytes + printed, 1, at - printed, out);
+        fprintf(out, "\\%03o", (unsigned char)bytes[at]);
         printed = ++at;
     }
-    (void)fwrite(bytes + printed, 1, size - printed, stdout);
+    (void)fwrite(bytes + printed, 1, size - printed, out);
     return printed == 0;
 }
 

@@ -4,8 +4,10 @@
 
 #include "base/ctx.h"
 
-/* Prints lines on standard output, with their tabs. Returns whether all was printed as it is. */
-bool print_readable(const char *bytes, size_t size, bool keeps_crlf);
+#include <stdio.h>
+
+/* Prints lines, with their tabs. Returns whether all was printed as it is. */
+bool print_readable(FILE *out, const char *bytes, size_t size, bool keeps_crlf);
 
 /* One word: in double quotes, as git and patch(1) read them, if it has a space or an escape. */
 const char *quoted_name(struct ctx *cx, const char *name);

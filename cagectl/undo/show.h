@@ -1,6 +1,7 @@
 /* The parts of cagectl changes. None of them changes a file. */
 #pragma once
 
+#include "cagectl/undo/hunks.h"
 #include "cagectl/undo/journals.h"
 #include "undo/folders.h"
 
@@ -41,12 +42,6 @@ static inline bool changes_contents(const struct shown_change *change)
 }
 
 /* contents.c: the bytes of a side that is a regular file. */
-struct contents {
-    const char *bytes; /* NULL if they cannot be had */
-    size_t size;
-    const char *fault; /* then why not */
-    bool is_outdated;  /* the present file is not what the run left */
-};
 struct contents old_contents(struct ctx *cx, const struct showing *s,
                              const struct shown_change *change);
 struct contents new_contents(struct ctx *cx, struct showing *s, const struct shown_change *change);

@@ -49,6 +49,8 @@ _cage_exec() {
         choices=$(sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p' <<<"$help")
     elif [[ $1 == *cagectl && ${operands[*]} =~ ^(presets|permit)$ ]]; then
         placeholder=${operands[0]}
+    elif [[ $1 == *cagectl && ${operands[0]} == trust ]]; then
+        return
     else
         placeholder=FILE
     fi

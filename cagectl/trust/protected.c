@@ -1,0 +1,47 @@
+#include "base/path.h"
+#include "cagectl/trust/trust.h"
+
+static bool add_workspace(struct ctx *cx, const char *workspace, struct protection *protection)
+{
+    struct options *options = alloc(cx, 1, sizeof *options);
+    *options = options_default(cx, "cagectl");
+    options->preset = "agent-workspace";
+    options->cwd = workspace;
+    PUSH(cx, options->slots, {"workspace", workspace});
+    struct prepared *prepared = alloc(cx, 1, sizeof *prepared);
+    struct rules rules;
+    if (!prepare_policy(cx, options, prepared) ||
+        !rules_gather(cx, &prepared->bound, &prepared->facts, &rules))
+        return false;
+    PUSH(cx, protection->of_workspaces, rules);
+    return true;
+}
+
+bool find_protection(struct ctx *cx, const char *top, const char *cwd, struct protection *found)
+{
+    *found = (struct protection){0};
+    if (!add_workspace(cx, top, found))
+        return false;
+    if (streq(cwd, top) || add_workspace(cx, cwd, found))
+        return true;
+    return streq(cx->error.code, "hard-deny"); /* no run has that folder as its workspace */
+}
+
+static bool is_in_git_folder(const struct rules *rules, const char *path)
+{
+    EACH (rule, rules->table)
+        if (rule->effect == EFFECT_GITDIR && path_within(path, rule->path))
+            return true;
+    return false;
+}
+
+bool is_protected(const struct protection *protection, const char *path)
+{
+    CTX(cx);
+    EACH (rules, protection->of_workspaces) {
+        struct verdict verdict = rules_may(&cx, rules, MAY_WRITE, path);
+        if (!verdict.allowed && verdict.class == CLASS_TRUST_HANDOFF)
+            return !is_in_git_folder(rules, path);
+    }
+    return false;
+}
