@@ -2,7 +2,6 @@
 #include "cagectl/trust/trust.h"
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "cagectl/terminal.h"
 #include "cagectl/undo/readable.h"
 #include "judge/store.h"
@@ -12,8 +11,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct review {
     struct ctx *cx;
@@ -27,19 +24,18 @@ struct review {
 
 static struct trust_store *open_store(struct ctx *cx, const char *home)
 {
-    const char *state = state_folder(cx, home);
-    if (!state) {
+    const char *path = trust_folder(cx, home);
+    if (!path) {
         set_error(cx, "usage", "there is no home for trusted versions; set HOME or XDG_STATE_HOME");
         return NULL;
     }
-    const char *path = path_join(cx, state, "trust");
-    int folder = make_private_folder(cx, path) ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    struct stat st;
-    if (fd_own(cx, folder) < 0 || fstat(folder, &st) < 0) {
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    int folder = make_private_folder(cx, path) ? open(path, flags) : -1;
+    if (fd_own(cx, folder) < 0) {
         set_system_error(cx, "cannot keep trusted versions in %s (XDG_STATE_HOME moves it)", path);
         return NULL;
     }
-    if (st.st_uid != geteuid() || st.st_mode & (S_IRWXG | S_IRWXO)) {
+    if (!is_ours_alone(folder)) {
         set_error(cx, "system", "%s must be yours alone; check what it holds, then chmod 700 it",
                   path);
         return NULL;

@@ -1,4 +1,7 @@
-"""cagectl trust: what it finds, shows and records, and that git then works."""
+"""cagectl trust: what it finds, shows and records, and that git then works.
+
+CAGE_TEST_GITS  folders with other versions of git to try, with colons between
+"""
 
 import fcntl
 import hashlib
