@@ -10,23 +10,24 @@ struct side {
     struct policy written;
 };
 
-/* Binds each slot that is still free to `prefix` and its own name, in "${}". */
+/* Binds a slot that is still free to `prefix` and its own name, in "${}". */
 static void bind_free_slot(struct ctx *cx, struct bindings *bindings, const char *prefix,
                            const char *path)
 {
     const char *name = path ? slot_name(cx, path) : NULL;
-    if (!name || (bindings->default_workspace && streq(name, "workspace")))
+    if (!name || slot_binding(bindings, name))
         return;
-    EACH (slot, bindings->slots)
-        if (streq(slot->name, name))
-            return;
+    if (streq(name, "repository") && bindings->default_workspace)
+        return;
     PUSH(cx, bindings->slots, {name, format(cx, "%s${%s}", prefix, name)});
 }
 
-static bool bind_loosely(struct ctx *cx, const struct prepared *p, const char *workspace,
+static bool bind_loosely(struct ctx *cx, const struct prepared *p, bool with_defaults,
                          const char *prefix, struct policy *bound)
 {
-    struct bindings bindings = {.home = p->bindings.home, .default_workspace = workspace};
+    struct bindings bindings =
+        with_defaults ? p->bindings : (struct bindings){.home = p->bindings.home};
+    bindings.slots = (variables){0};
     struct policy policy = p->policy;
     policy.env.set = (variables){0};
     EACH (slot, p->bindings.slots)
@@ -54,15 +55,15 @@ static bool read_side(struct ctx *cx, const struct cagectl_options *options, con
         return false;
     /* For the plan, a free slot is a place where nothing can exist. */
     struct policy bound;
-    if (!bind_loosely(cx, &p, NULL, "", &side->written) ||
-        !bind_loosely(cx, &p, p.bindings.default_workspace, "/dev/null/", &bound))
+    if (!bind_loosely(cx, &p, false, "", &side->written) ||
+        !bind_loosely(cx, &p, true, "/dev/null/", &bound))
         return false;
     side->written.env.set = p.policy.env.set;
     EACH (rule, bound.rules)
         rule->optional = true;
     /* What the launcher adds for its own files is no difference between two policies. */
     struct facts facts = p.facts;
-    facts.own_files = (strings){0};
+    facts.own_files = facts.programs = (strings){0};
     facts.policy_file = facts.connector = NULL;
     if (!plan_policy(cx, launch.ceiling, &bound, &facts, &side->plan))
         return false;

@@ -1,8 +1,10 @@
 #include "base/text.h"
 
-#include <bsd/stdlib.h>
 #define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
 #include <bsd/vis.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 bool strings_have(const strings *list, const char *text)
 {
@@ -17,21 +19,27 @@ int strings_order(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* No program of ours calls setlocale, so vis(3) escapes every byte outside ASCII. */
-static const char *visible(struct ctx *cx, const char *bytes, int flags, const char *also)
+/* Writes as \ooo each byte that is not printable ASCII, or is in `also`. */
+static const char *escaped(struct ctx *cx, const char *bytes, const char *also)
 {
-    char *text = alloc(cx, strlen(bytes) + 1, 4);
-    return strsvis(text, bytes, VIS_OCTAL | VIS_TAB | VIS_NL | flags, also) < 0 ? "?" : text;
+    char *text = alloc(cx, strlen(bytes) + 1, 4), *end = text;
+    for (const unsigned char *at = (const unsigned char *)bytes; *at; at++) {
+        if (*at >= ' ' && *at <= '~' && !strchr(also, *at))
+            *end++ = (char)*at;
+        else
+            end += snprintf(end, sizeof "\\ooo", "\\%03o", *at);
+    }
+    return text;
 }
 
 const char *printable(struct ctx *cx, const char *bytes)
 {
-    return visible(cx, bytes, VIS_NOSLASH, "");
+    return escaped(cx, bytes, "");
 }
 
 const char *reversible(struct ctx *cx, const char *bytes)
 {
-    return visible(cx, bytes, 0, "");
+    return escaped(cx, bytes, "\\");
 }
 
 const char *reversed(struct ctx *cx, const char *text)
@@ -48,7 +56,7 @@ const char *shell_word(struct ctx *cx, const char *bytes)
     if (*bytes && !bytes[strspn(bytes, plain)])
         return bytes;
     if (!streq(printable(cx, bytes), bytes))
-        return format(cx, "$'%s'", visible(cx, bytes, 0, "'"));
+        return format(cx, "$'%s'", escaped(cx, bytes, "\\'"));
     char *word = alloc(cx, strlen(bytes) + 1, 4), *end = word;
     for (; *bytes; bytes++)
         end = *bytes == '\'' ? stpcpy(end, "'\\''") : (char *)memcpy(end, bytes, 1) + 1;
@@ -57,9 +65,13 @@ const char *shell_word(struct ctx *cx, const char *bytes)
 
 bool parse_number(const char *text, long long least, long long most, long long *number)
 {
-    const char *fault;
-    *number = strtonum(text, least, most, &fault);
-    return !fault && *text >= '0' && *text <= '9';
+    char *end;
+    errno = 0;
+    long long value = strtoll(text, &end, 10);
+    bool is_plain = *text >= '0' && *text <= '9' && !*end && !errno;
+    bool is_valid = is_plain && value >= least && value <= most;
+    *number = is_valid ? value : 0;
+    return is_valid;
 }
 
 const char *concatenated(struct ctx *cx, const char *first, const char *second)

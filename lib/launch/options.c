@@ -311,6 +311,7 @@ void print_help_footer(const char *program)
 {
     printf("\nPresets:");
     for (const struct preset *preset = presets; preset->name; preset++)
-        printf(" %s", preset->name);
+        if (preset->version == 1)
+            printf(" %s", preset->name);
     printf("\nSee %s(1) and cage-policy(5).\n", program);
 }

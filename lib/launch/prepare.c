@@ -6,6 +6,7 @@
 #include "launch/helper.h"
 #include "launch/state_folder.h"
 #include "rules/homes.h"
+#include "rules/repository.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -90,6 +91,18 @@ bool source_read(struct ctx *cx, const struct options *options, struct source *s
     return policy_add_json(cx, &source->policy, "command line", options->layer);
 }
 
+static void find_repository(struct ctx *cx, struct prepared *p)
+{
+    const char *workspace = slot_binding(&p->bindings, "workspace");
+    if (!workspace || !policy_uses_repository(&p->policy))
+        return;
+    if (p->facts.macos || !streq(workspace, p->options->cwd))
+        workspace = real_path(cx, p->facts.view, workspace);
+    const char *top = repository_of(cx, &p->facts, workspace);
+    if (!streq(top, workspace))
+        p->bindings.default_repository = top;
+}
+
 /* Nobody means to hand over a whole home by standing in it. */
 static bool find_bindings(struct ctx *cx, struct prepared *p)
 {
@@ -105,6 +118,7 @@ static bool find_bindings(struct ctx *cx, struct prepared *p)
         const char *path = path_expand(cx, facts->home, slot->value);
         PUSH(cx, p->bindings.slots, {slot->name, path_clean(cx, path)});
     }
+    find_repository(cx, p);
     return true;
 }
 

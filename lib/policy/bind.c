@@ -13,20 +13,60 @@ struct binder {
     size_t env_bytes;
 };
 
+const char *slot_binding(const struct bindings *bindings, const char *name)
+{
+    const char *value = NULL;
+    if (streq(name, "workspace"))
+        value = bindings->default_workspace;
+    if (streq(name, "repository"))
+        value = bindings->default_repository;
+    EACH (slot, bindings->slots)
+        if (streq(slot->name, name))
+            value = slot->value;
+    return value;
+}
+
+static bool starts_at_repository(const char *path)
+{
+    return path && after(path, "${repository}");
+}
+
+bool policy_uses_repository(const struct policy *policy)
+{
+    EACH (rule, policy->rules)
+        if (starts_at_repository(rule->path))
+            return true;
+    EACH (waiver, policy->waivers)
+        if (starts_at_repository(waiver->path))
+            return true;
+    EACH (variable, policy->env.set)
+        if (strstr(variable->value, "${repository}"))
+            return true;
+    return false;
+}
+
+static bool repository_is_workspace(const struct bindings *bindings)
+{
+    const char *repository = slot_binding(bindings, "repository");
+    const char *workspace = slot_binding(bindings, "workspace");
+    return !repository || (workspace && streq(repository, workspace));
+}
+
 /* The path for the "${name}" that `text` starts with. */
 static const char *slot_value(struct binder *binder, const char *text, const char *where)
 {
     struct ctx *cx = binder->cx;
     const char *name = slot_name(cx, text);
+    if (streq(name, "repository") && repository_is_workspace(binder->bindings))
+        name = "workspace";
     bool workspace = streq(name, "workspace");
-    const char *value = workspace ? binder->bindings->default_workspace : NULL;
-    EACH (slot, binder->bindings->slots)
-        if (streq(slot->name, name))
-            value = slot->value;
+    const char *value = slot_binding(binder->bindings, name);
     if (value) {
         value = path_clean(cx, value);
         if (workspace)
             binder->bound->workspace = value;
+        if (streq(name, "repository"))
+            binder->bound->repository = value;
     } else if (workspace) {
         set_error(cx, "unbound-slot",
                   "%s: ${workspace} has no default here, because the current directory is /, a "
@@ -122,6 +162,7 @@ static void *duplicate(struct ctx *cx, const void *items, size_t n, size_t size)
 struct policy policy_copy(struct ctx *cx, const struct policy *policy)
 {
     struct policy copy = *policy;
+    UNSHARE(cx, copy.added_presets);
     UNSHARE(cx, copy.rules);
     UNSHARE(cx, copy.waivers);
     UNSHARE(cx, copy.net.allow);
@@ -133,6 +174,27 @@ struct policy policy_copy(struct ctx *cx, const struct policy *policy)
     return copy;
 }
 
+static bool grants_workspace(const struct policy *policy, enum rule_kind kind)
+{
+    EACH (rule, policy->rules)
+        if (rule->kind == kind && rule->match == MATCH_TREE && streq(rule->path, "${workspace}"))
+            return true;
+    return false;
+}
+
+/* Where the repository is the workspace, an optional grant in it could add only what a link there
+ * leads to, and the workspace may be hostile. */
+static void drop_repository_grants(const struct policy *policy, struct policy *bound)
+{
+    bool granted[RULE_HIDE + 1] = {0};
+    for (enum rule_kind kind = RULE_READ; kind <= RULE_EXEC; kind++)
+        granted[kind] = grants_workspace(policy, kind);
+    bound->rules.n = 0;
+    EACH (rule, policy->rules)
+        if (!rule->optional || !granted[rule->kind] || !starts_at_repository(rule->path))
+            bound->rules.at[bound->rules.n++] = *rule;
+}
+
 bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindings *bindings,
                  struct policy *bound)
 {
@@ -141,6 +203,8 @@ bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindi
                     "%s: %s: no host is allowed through this proxy; add net.allow, or remove it",
                     policy->net.upstream_origin.layer, policy->net.upstream_origin.key);
     *bound = policy_copy(cx, policy);
+    if (repository_is_workspace(bindings))
+        drop_repository_grants(policy, bound);
     struct binder binder = {.cx = cx, .bindings = bindings, .bound = bound};
     EACH (rule, bound->rules)
         if (!bind_path(&binder, &rule->path, rule->match == MATCH_GLOB, rule->origin))

@@ -109,6 +109,7 @@ void flat_policy(struct flat *flat, struct policy *policy)
     FLAT(flat, policy->preset_version);
     FLAT(flat, policy->bound);
     flat_text(flat, &policy->workspace);
+    flat_text(flat, &policy->repository);
     FLAT_VEC(flat, policy->rules);
     EACH (rule, policy->rules)
         flat_path_rule(flat, rule);

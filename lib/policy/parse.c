@@ -364,12 +364,27 @@ static bool read_section(struct policy *policy, const struct key *section, struc
     return true;
 }
 
-static bool read_extends(struct policy *policy, struct value value)
+static bool read_preset(struct policy *policy, struct value value)
 {
     const char *name;
-    return !value.json ||
-           (value_text(value, &name) && (policy_add_preset(value.cx, policy, name) ||
-                                         reject(value, "%s", value.cx->error.message)));
+    if (!value_text(value, &name))
+        return false;
+    return policy_add_preset(value.cx, policy, name) ||
+           reject(value, "%s", value.cx->error.message);
+}
+
+static bool read_extends(struct policy *policy, struct value value)
+{
+    if (!value.json)
+        return true;
+    if (!value_is(value, cJSON_String | cJSON_Array, "a preset's name, or a list of them"))
+        return false;
+    if (cJSON_IsString(value.json))
+        return read_preset(policy, value);
+    for (struct value item = value_first(value); item.json; item = value_next(value, item))
+        if (!read_preset(policy, item))
+            return false;
+    return true;
 }
 
 bool read_layer(struct ctx *cx, struct policy *policy, enum origin_kind kind, const char *layer,

@@ -100,8 +100,9 @@ typedef VEC(uint16_t) ports;
 
 /* All zeros is the policy that grants nothing. */
 struct policy {
-    const char *preset; /* the one that was named, or NULL */
+    const char *preset; /* the last that was named, or NULL */
     int preset_version;
+    strings added_presets; /* each NAME@V, so that none is added twice */
 
     enum base base;
     VEC(struct path_rule) rules; /* fs.*, and ipc.unix_sockets as RULE_SOCKET */
@@ -132,10 +133,11 @@ struct policy {
     bool accept[ACCEPTS];
 
     bool bound;
-    const char *workspace; /* once bound: the value of ${workspace}, if anything used it */
+    const char *workspace;  /* once bound: the value of ${workspace}, if anything used it */
+    const char *repository; /* the same for ${repository}, but NULL where it is the workspace */
 };
 
-/* Lays a document over `policy`, after the preset that it extends. Errors are "bad-policy". */
+/* Lays a document over `policy`, after the presets that it extends. Errors are "bad-policy". */
 bool policy_add_text(struct ctx *cx, struct policy *policy, const char *layer, const char *bytes,
                      size_t length);
 bool policy_add_json(struct ctx *cx, struct policy *policy, const char *layer,
@@ -157,7 +159,13 @@ struct bindings {
     const char *home; /* what "~" means, or NULL */
     /* The default of ${workspace}. NULL where the current directory is unfit to be one. */
     const char *default_workspace;
+    const char *default_repository; /* NULL: ${repository} defaults to ${workspace} */
 };
+
+/* The path that `bindings` give a slot, or NULL. */
+const char *slot_binding(const struct bindings *bindings, const char *name);
+
+bool policy_uses_repository(const struct policy *policy);
 
 /* A copy whose lists can be changed. */
 struct policy policy_copy(struct ctx *cx, const struct policy *policy);

@@ -21,6 +21,17 @@ static const struct preset *find(struct ctx *cx, const char *name)
     return newest;
 }
 
+static bool add_once(struct ctx *cx, struct policy *policy, const struct preset *preset)
+{
+    const char *name = full_name(cx, preset);
+    if (strings_have(&policy->added_presets, name))
+        return true;
+    PUSH(cx, policy->added_presets, name);
+    const char *layer = concatenated(cx, "preset ", name);
+    const cJSON *document = json_parse(cx, "bad-policy", layer, preset->text, strlen(preset->text));
+    return document && read_layer(cx, policy, ORIGIN_PRESET, layer, document);
+}
+
 bool policy_add_preset(struct ctx *cx, struct policy *policy, const char *name)
 {
     const struct preset *preset = find(cx, name);
@@ -32,9 +43,7 @@ bool policy_add_preset(struct ctx *cx, struct policy *policy, const char *name)
                     "unknown preset \"%.200s\"; use one of these, with or without its @version: %s",
                     name, joined(cx, &all, ", "));
     }
-    const char *layer = format(cx, "preset %s", full_name(cx, preset));
-    const cJSON *document = json_parse(cx, "bad-policy", layer, preset->text, strlen(preset->text));
-    if (!document || !read_layer(cx, policy, ORIGIN_PRESET, layer, document))
+    if (!add_once(cx, policy, preset))
         return false;
     policy->preset = preset->name;
     policy->preset_version = preset->version;

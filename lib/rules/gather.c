@@ -211,9 +211,12 @@ static bool gather_policy(struct gatherer *g)
     return true;
 }
 
-/* Whether someone asked for this very path. A base or a preset takes what it can get. */
+/* Whether someone asked for this very path. A base or a preset takes what it can get. So does an
+ * optional ".git", which in a linked worktree is a protected file. */
 static bool is_demanded(const struct rule *rule)
 {
+    if (rule->optional && streq(path_name(rule->path), ".git"))
+        return false;
     if (rule->origin.kind == ORIGIN_PRESET)
         return !rule->optional;
     return rule->origin.kind == ORIGIN_USER;

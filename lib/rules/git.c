@@ -64,10 +64,24 @@ static const char *outside_gitdir(struct gatherer *g, const char *top)
     return NULL;
 }
 
+static void allow_moved_files(struct gatherer *g, struct git_places *places)
+{
+    static const char *const names[] = {"git/config", "git/ignore", "git/attributes"};
+    const char *moved = environment_value(g->rules->facts->environment, "XDG_CONFIG_HOME");
+    if (!moved || *moved != '/')
+        return;
+    moved = path_clean(g->cx, moved);
+    EACH_OF (name, names)
+        allow_if_there(g, path_join(g->cx, moved, *name),
+                       (struct offer){MAY_READ, "developer", false});
+    git_read_settings(g, places, path_join(g->cx, moved, "git/config"));
+}
+
 static void allow_users_files(struct gatherer *g)
 {
     struct git_places places = {.quiet = true};
     git_read_usual_settings(g, &places);
+    allow_moved_files(g, &places);
     EACH (place, places) {
         if (place->use != GIT_SETTINGS && place->use != GIT_PATTERNS)
             continue;
@@ -83,19 +97,32 @@ void gather_git_user_files(struct gatherer *g)
         allow_users_files(g);
 }
 
-bool gather_git_worktree(struct gatherer *g)
+/* The git folder outside `top` gets the rights that the policy gives to `granted`. */
+static bool allow_outside_gitdir(struct gatherer *g, const char *top, const char *granted)
 {
-    const struct policy *policy = g->rules->policy;
-    const char *top = policy->workspace ? resolve(g, policy->workspace).path : NULL;
-    struct rule rule = {top ? outside_gitdir(g, top) : NULL,
+    struct rule rule = {outside_gitdir(g, top),
                         .origin = {"base", "linked worktree", ORIGIN_WORKTREE}};
     if (!rule.path)
         return true;
     EACH (other, g->rules->table)
-        if (other->effect == EFFECT_ALLOW && path_within(top, other->path))
+        if (other->effect == EFFECT_ALLOW && path_within(granted, other->path))
             rule.rights |= other->rights;
     add_marker(g->cx, g->rules, EFFECT_GITDIR, rule.path);
     return add_allow(g, rule);
+}
+
+bool gather_git_worktree(struct gatherer *g)
+{
+    const struct policy *policy = g->rules->policy;
+    if (policy->workspace) {
+        const char *top = resolve(g, policy->workspace).path;
+        if (!allow_outside_gitdir(g, top, top))
+            return false;
+    }
+    if (!policy->repository)
+        return true;
+    const char *top = resolve(g, policy->repository).path;
+    return allow_outside_gitdir(g, top, path_join(g->cx, top, ".git"));
 }
 
 /* Returns whether `text` is new. */

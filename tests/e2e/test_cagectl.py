@@ -35,7 +35,8 @@ def test_probe_says_no_without_landlock(plain_box):
 
 def test_a_printed_preset_is_the_same_policy(plain_box):
     for preset in answer(plain_box, "presets")["presets"]:
-        file = saved(plain_box, **answer(plain_box, "presets", preset["name"]))
+        name = "{name}@{version}".format(**preset)
+        file = saved(plain_box, **answer(plain_box, "presets", name))
         digest = answer(plain_box, "check", file)["policy_digest"]
         assert digest == preset["policy_digest"]
 
@@ -106,7 +107,7 @@ def test_lower_shows_that_a_launch_protects_the_permission_store(plain_box):
 def test_an_unbound_workspace_names_the_preset_that_was_chosen(plain_box):
     box, words = plain_box, ["--preset", "shell", "--", "true"]
     message = box.launch(*words, cwd=box.home).refusal("unbound-slot")["message"]
-    assert message.startswith("preset shell@1: ${workspace}")
+    assert message.startswith("preset shell@2: ${workspace}")
 
 
 @pytest.mark.parametrize("json_option", [[], ["--json"]], ids=["words", "json"])
@@ -335,7 +336,7 @@ def test_diff_sees_a_loosening_that_looks_like_none(plain_box, old, new):
 def test_diff_finds_nothing_between_two_spellings(plain_box):
     policy = {"extends": "build", "fs": {"read": ["./src/"]}}
     file = write(plain_box.workspace / "p.json", json.dumps({"version": 1, **policy}))
-    found = answer(plain_box, "diff", "preset:build@1", file)
+    found = answer(plain_box, "diff", "preset:build@2", file)
     assert found == {"loosens": [], "tightens": []}
 
 

@@ -457,7 +457,7 @@ def test_a_passing_grant_comes_on_a_descriptor_and_is_never_stored(box, scope):
 
     assert handed(*words).output.split() == ["yes", "no"]
     assert handed(*words, "other").refusal("approval-required")
-    assert refusal(box, *words) and not store_of(box).parent.exists()
+    assert refusal(box, *words) and not store_of(box).exists()
     write(store_of(box), text, 0o600)
     assert "scope" in launch(box, *words).refusal("bad-store")["message"]
     write(grant, text.replace(f'"{scope}"', '"persistent"'))
@@ -529,7 +529,8 @@ def test_a_run_cannot_change_its_program_its_manifest_or_a_store_in_its_workspac
 
 def test_no_run_can_plant_the_default_store(box):
     state = box.workspace / "state"
-    moved = {"env": {"XDG_STATE_HOME": state}}
+    # With the waiver, the launch itself makes nothing there.
+    moved = {"env": {"XDG_STATE_HOME": state}, "options": ["--waive", "trust-handoff"]}
     control, *denied = box.calls(
         ("mkdirat", -100, "state", 0o700),
         ("mkdirat", -100, "state/cage-exec", 0o700),
@@ -564,7 +565,9 @@ def test_a_host_that_cannot_protect_the_store_refuses_the_run(plain_box, accepte
     options = ["--no-notify"]
     weak = {"options": options, "policy": {"accept": names}}
     assert box.run("true", **weak).output == ""
-    result = box.attempt("true", env={"XDG_STATE_HOME": box.workspace}, **weak)
+    options += ["--waive", "trust-handoff"]  # or the launch would make the folder
+    box.env["XDG_STATE_HOME"] = box.workspace
+    result = box.attempt("true", **weak)
     assert result.refusal("bad-store")
 
 

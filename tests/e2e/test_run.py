@@ -37,7 +37,7 @@ def test_a_receipt_says_how_the_run_was_caged_and_what_it_cost(box):
     options = ["--waive", "persistence"]
     result, receipt = with_receipt(box, *PYTHON, "-c", script, options=options)
     assert receipt["policy_digest"] == result.caged["policy_digest"]
-    assert (receipt["preset"], receipt["preset_version"]) == ("agent-workspace", 1)
+    assert (receipt["preset"], receipt["preset_version"]) == ("agent-workspace", 2)
     assert (receipt["version"], receipt["tier"]) == (1, box.tier)
     assert receipt["kernel"] == os.uname().release and receipt["landlock_abi"] > 0
     assert receipt["enforced_as_written"] and receipt["started"]

@@ -37,6 +37,22 @@ Test(bind, home_workspace_and_slots_become_absolute)
     cr_expect_str_eq(bound.workspace, "/w");
 }
 
+Test(bind, optional_grants_in_the_repository_vanish_where_it_is_the_workspace)
+{
+    CTX(cx);
+    const char *rules = "'fs':{'read':[{'path':'${repository}/a','optional':true}],"
+                        "'write':['.',{'path':'${repository}/.git','optional':true}]}";
+    const char *alone = "'fs':{'read':[{'path':'/w/a','optional':true}],'write':['/w']}";
+    struct policy bound = bound_to(&cx, rules, with_slot(&cx, "other", "/r"));
+    expect_form(&cx, &bound, alone);
+    bound = bound_to(&cx, rules, with_slot(&cx, "repository", "/w"));
+    expect_form(&cx, &bound, alone);
+    cr_expect_null(bound.repository);
+    bound = bound_to(&cx, rules, with_slot(&cx, "repository", "/r"));
+    cr_expect_eq(bound.rules.n, 3);
+    cr_expect_str_eq(bound.repository, "/r");
+}
+
 Test(bind, a_granted_workspace_beats_the_default)
 {
     CTX(cx);

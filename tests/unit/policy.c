@@ -70,7 +70,8 @@ Test(policy, each_fault_is_named_with_its_place)
         {"'base':'full'", "none, system, developer"},
         {"'tty':true", "found true; write one of: none, inherit"},
         {"'extends':'agent'", "p.json: extends: unknown preset"},
-        {"'extends':'build@2'", "build@1"},
+        {"'extends':'build@99'", "build@1"},
+        {"'extends':['build',1]", "p.json: extends[1]: "},
         {"'net':true", "'loopback'"},
         {"'net':{}", "net: the object is empty"},
         {"'net':{'listen':[]}", "net: the object is empty"},
@@ -200,7 +201,7 @@ Test(policy, a_preset_lies_under_the_layer_wherever_extends_is_written)
     struct policy policy = parsed(&cx, "'net':'none','extends':'build'");
     cr_expect(policy.net.mode == NET_NONE && policy.fork);
     cr_expect_str_eq(policy.preset, "build");
-    cr_expect_eq(policy.preset_version, 1);
+    cr_expect_eq(policy.preset_version, 2);
 }
 
 Test(policy, presets_waive_nothing_and_pass_and_accept_the_same)
@@ -209,15 +210,26 @@ Test(policy, presets_waive_nothing_and_pass_and_accept_the_same)
     const struct preset *preset = presets;
     for (; preset->name; preset++) {
         struct policy policy = {0};
-        cr_assert(policy_add_preset(&cx, &policy, preset->name), "%s", cx.error.message);
+        const char *name = format(&cx, "%s@%d", preset->name, preset->version);
+        cr_assert(policy_add_preset(&cx, &policy, name), "%s", cx.error.message);
         struct policy common = {.env = policy.env};
+        common.env.pass.n = 11; /* those of "minimal" come first */
         memcpy(common.accept, policy.accept, sizeof common.accept);
         cr_expect_eq(policy.waivers.n, 0);
         expect_form(&cx, &common,
                     "'env':{'pass':['COLORTERM','HOME','LANG','LC_*','LOGNAME','NO_COLOR','PATH',"
                     "'SHELL','TERM','TZ','USER']},'accept':['stay-parent']");
     }
-    cr_expect_eq(preset - presets, 6);
+    cr_expect_eq(preset - presets, 10);
+}
+
+Test(policy, a_list_adds_each_preset_once)
+{
+    CTX(cx);
+    struct policy twice = parsed(&cx, "'extends':['agent-readonly','build','minimal']");
+    struct policy once = parsed(&cx, "'extends':'build'");
+    cr_expect_eq(twice.rules.n, once.rules.n);
+    cr_expect_str_eq(canonical(&cx, &twice), canonical(&cx, &once));
 }
 
 Test(policy, presets_grant_what_the_manual_says)
@@ -247,11 +259,11 @@ Test(policy, presets_grant_what_the_manual_says)
 Test(policy, the_shell_preset_adds_only_optional_reads_and_no_history)
 {
     CTX(cx);
-    struct policy shell = parsed(&cx, "'extends':'shell'");
+    struct policy shell = parsed(&cx, "'extends':'shell@1'");
     EACH (rule, shell.rules)
         if (streq(rule->origin.layer, "preset shell@1"))
             cr_expect(rule->kind == RULE_READ && rule->optional && !strstr(rule->path, "hist"));
-    struct policy agent = parsed(&cx, "'extends':'agent-workspace'");
+    struct policy agent = parsed(&cx, "'extends':'agent-workspace@1'");
     cr_assert_gt(shell.rules.n, agent.rules.n);
     shell.rules.n = agent.rules.n;
     cr_assert_str_eq(canonical(&cx, &shell), canonical(&cx, &agent));

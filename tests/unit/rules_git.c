@@ -1,4 +1,21 @@
 #include "plan_support.h"
+#include "rules/repository.h"
+
+Test(rules_git, a_repository_is_the_users_own_and_below_every_home)
+{
+    CTX(cx);
+    const struct facts *facts = host(&cx, T2);
+    const char *folder = WORK "/a/b/c";
+    put(&cx, NODE_FOLDER, HOME "/.git", NULL);
+    put(&cx, NODE_LINK, WORK "/a/b/.git", HOME "/.git");
+    put(&cx, NODE_FOLDER, WORK "/a/.git", NULL);
+    fake_find(WORK "/a/.git")->foreign = true;
+    cr_expect_str_eq(repository_of(&cx, facts, folder), folder);
+    put(&cx, NODE_FILE, WORK "/.git", "");
+    cr_expect_str_eq(repository_of(&cx, facts, folder), WORK);
+    put(&cx, NODE_FOLDER, WORK "/a/b/c/.git", NULL);
+    cr_expect_str_eq(repository_of(&cx, facts, folder), folder);
+}
 
 Test(rules_git, relative_paths_that_run_are_listed_once)
 {
