@@ -7,6 +7,8 @@
 struct reader {
     const char *at, *end;
     char *out; /* where the next byte of a name or a value goes */
+    size_t name_bytes;
+    bool blanks_become_spaces;
 };
 
 /* The end of the text and "\r\n" both count as a newline. */
@@ -121,7 +123,7 @@ static bool read_value(struct reader *r)
         char c = take(r);
         if (is_blank(c) && !quoted) {
             if (r->out > start)
-                *r->out++ = c;
+                *r->out++ = (char)(r->blanks_become_spaces ? ' ' : c);
             continue;
         }
         if (c == '"')
@@ -150,6 +152,9 @@ static bool read_setting(struct ctx *cx, struct reader *r, const char *section, 
         return false;
     while (is_name_part(peek(r)))
         copy_in_lower_case(r);
+    r->name_bytes += strlen(section);
+    if (r->name_bytes > GITCONFIG_MOST_NAMES)
+        return false;
     struct variable setting = {format(cx, "%s%s", section, finish(r, key)), NULL};
     while (peek(r) == ' ' || peek(r) == '\t')
         take(r);
@@ -191,7 +196,7 @@ static size_t line_at(const char *bytes, const char *place)
     return line;
 }
 
-struct gitconfig gitconfig_parse(struct ctx *cx, const char *bytes, size_t length)
+static struct gitconfig parse(struct ctx *cx, const char *bytes, size_t length, bool older)
 {
     static const char mark[] = "\ufeff";
     struct gitconfig config = {0};
@@ -201,12 +206,22 @@ struct gitconfig gitconfig_parse(struct ctx *cx, const char *bytes, size_t lengt
         return config;
     }
     /* Only a final NUL adds to the text, and each follows at least one byte of it. */
-    struct reader r = {bytes, bytes + length, reserve(cx, length + 1, 2)};
+    struct reader r = {bytes, bytes + length, reserve(cx, length + 1, 2), 0, older};
     if (length >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0)
         r.at += strlen(mark);
     if (!read_all(cx, &r, &config.settings))
         config.bad_line = line_at(bytes, r.at);
     return config;
+}
+
+struct gitconfig gitconfig_parse(struct ctx *cx, const char *bytes, size_t length)
+{
+    return parse(cx, bytes, length, false);
+}
+
+struct gitconfig gitconfig_parse_older(struct ctx *cx, const char *bytes, size_t length)
+{
+    return parse(cx, bytes, length, true);
 }
 
 bool gitconfig_is(const char *name, const char *section, const char *key)
