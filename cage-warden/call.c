@@ -95,6 +95,8 @@ void forget_caller(struct caller *caller)
 {
     fd_close(&caller->status);
     fd_close(&caller->pidfd);
+    fd_close(&caller->name);
+    caller->git_root = 0;
 }
 
 static const char *read_status(struct call *call)
@@ -127,6 +129,20 @@ unsigned long long status_field(struct call *call, const char *name, int base)
 pid_t caller_process(struct call *call)
 {
     return (pid_t)status_field(call, "Tgid", 10);
+}
+
+const char *caller_name(struct call *call)
+{
+    struct caller *caller = call->caller;
+    char name[sizeof "fifteen letters\n"];
+    ssize_t got = pread(caller->name, name, sizeof name, 0);
+    if (got <= 0) {
+        fd_close(&caller->name);
+        caller->git_root = 0;
+        caller->name = open(format(&call->cx, "%d/comm", call->thread), O_RDONLY | O_CLOEXEC);
+        got = pread(caller->name, name, sizeof name, 0);
+    }
+    return got > 0 ? substring(&call->cx, name, (size_t)got - 1) : "";
 }
 
 long borrow(struct call *call, int fd)
@@ -171,11 +187,20 @@ bool has_free_descriptors(struct call *call, unsigned count)
 
 /* Not with SECCOMP_ADDFD_FLAG_SEND: the caller would resume while we still hold the file, which
  * keeps its locks alive after the caller's close, and keeps it from being executed. */
-long add_descriptor(const struct call *call, int fd, bool closes_on_exec)
+long add_descriptor_as(const struct call *call, int fd, bool closes_on_exec, int number)
 {
     struct seccomp_notif_addfd request = {
         .id = call->id, .srcfd = (unsigned)fd, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
+    if (number >= 0) {
+        request.flags = SECCOMP_ADDFD_FLAG_SETFD;
+        request.newfd = (unsigned)number;
+    }
     return result_of(ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
+}
+
+long add_descriptor(const struct call *call, int fd, bool closes_on_exec)
+{
+    return add_descriptor_as(call, fd, closes_on_exec, -1);
 }
 
 const char *own_link(struct call *call, int fd)

@@ -11,7 +11,8 @@
 /* Descriptors for a recent caller, who will most likely call again. They fail once it is gone. */
 struct caller {
     pid_t thread;
-    int status, pidfd;
+    int status, pidfd, name;
+    pid_t git_root; /* see git/commands.h; 0 until it is known */
 };
 
 /* A path that led to nothing, and what the call wanted there. */
@@ -21,6 +22,14 @@ struct miss {
     enum right right;
     bool entry;   /* to make, move or remove the name */
     bool creates; /* to make it */
+};
+
+/* See git/commands.h. */
+struct git_caller {
+    enum { PROGRAM_UNKNOWN, PROGRAM_OTHER, PROGRAM_GIT, PROGRAM_GIT_HELPER } program;
+    struct command *command;
+    VEC(struct original *) touched;
+    bool restores;
 };
 
 /* The ctx owns the call's memory and descriptors, and is freed before the caller resumes. */
@@ -36,8 +45,14 @@ struct call {
     struct caller *caller;
     const char *status; /* the caller's /proc status, once read */
 
-    /* For the record of denials. */
+    enum { TREES_SHARED, TREES_WANTED_ALONE, TREES_HELD_ALONE } trees; /* see files/locks.h */
+    bool holds_trees;
+    struct git_caller git;
+
+    /* For the record of denials, and for what git's user is told. */
     struct denial denial;
+    struct verdict denied_by;
+    const char *reason; /* a judge's */
     struct miss miss;
 };
 
@@ -83,6 +98,9 @@ long write_bytes(struct call *call, uint64_t address, const void *bytes, size_t 
 unsigned long long status_field(struct call *call, const char *name, int base);
 pid_t caller_process(struct call *call); /* -1 if it cannot be read */
 
+/* The caller's name for itself, or "". It proves nothing. */
+const char *caller_name(struct call *call);
+
 /* A copy of one of the caller's descriptors, which the call holds. Needs HAS_GETFD. */
 long borrow(struct call *call, int fd);
 
@@ -91,5 +109,6 @@ bool has_free_descriptors(struct call *call, unsigned count);
 
 /* Gives the caller a copy of `fd`, and returns its number there. */
 long add_descriptor(const struct call *call, int fd, bool closes_on_exec);
+long add_descriptor_as(const struct call *call, int fd, bool closes_on_exec, int number);
 
 void forget_caller(struct caller *caller);

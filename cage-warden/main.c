@@ -11,6 +11,8 @@
 #include "base/path.h"
 #include "cage-warden/files/linker.h"
 #include "cage-warden/files/undo.h"
+#include "cage-warden/git/protected.h"
+#include "cage-warden/git/versions.h"
 #include "cage-warden/net/sockets.h"
 #include "cage-warden/process/lifetime.h"
 #include "cage-warden/process/processes.h"
@@ -88,6 +90,7 @@ static void *take_listener(void *warden)
     undo_enter_root(w);
     ioctl(listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
     w->listener = listener;
+    start_recording_versions(w);
     serve(w);
     return NULL;
 }
@@ -128,12 +131,14 @@ int main(int argc, char **argv)
     fill_randomly(w.key, sizeof w.key);
 
     bool ready = adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) && linker_start(&cx, &w) &&
-                 confine_self(&cx, &w) && undo_begin(&cx, &w) && start_threads(&cx, &w);
+                 confine_self(&cx, &w) && undo_begin(&cx, &w) && judges_begin(&cx, &w) &&
+                 start_threads(&cx, &w);
     /* Even if we are not ready, we stay to clean up after the launcher. */
     if (!helper_report(&cx, w.run.channel, ready))
         shutdown(w.run.channel, SHUT_WR);
     watch_run(&w);
     undo_end(&w);
+    finish_recording_versions();
     clean_up(&w.run);
     _exit(0); /* threads that are left use this frame */
 }

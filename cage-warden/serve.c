@@ -1,6 +1,7 @@
 #include "cage-warden/serve.h"
 
 #include "cage-warden/files/request.h"
+#include "cage-warden/git/drafts.h"
 #include "cage-warden/net/sockets.h"
 #include "cage-warden/process/processes.h"
 #include "cage-warden/process/signals.h"
@@ -28,6 +29,7 @@ static const struct service {
     [CALLS_OPENAT2] = {on_file_call, NEVER}, /* but see may_continue */
     [CALLS_TRUNCATE] = {on_file_call, 3},
     [CALLS_WRITE] = {on_file_call, 1},
+    [CALLS_DRAFT] = {on_draft_call, 1}, /* the run could always close or copy a descriptor */
     [CALLS_SHM_READ] = {on_file_call, 1},
     [CALLS_READ] = {on_file_call, 1},
     [CALLS_LOOK] = {on_file_call, 1},
@@ -105,7 +107,7 @@ void serve(struct warden *w)
 {
     struct caller recent[RECENT_CALLERS];
     EACH_OF (caller, recent)
-        *caller = (struct caller){0, -1, -1};
+        *caller = (struct caller){.status = -1, .pidfd = -1, .name = -1};
     ask_for_short_slices();
     for (struct seccomp_notif received; receive(w->listener, &received);) {
         struct call call = {.warden = w,

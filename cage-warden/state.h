@@ -15,6 +15,7 @@ struct warden {
     uint8_t key[16];                 /* signs the TCP of the run's servers on T2 */
     struct admitted_ports *admitted; /* or NULL */
     struct journal *journal;         /* or NULL */
+    struct trust_store *trust;
     atomic_int listener;
     atomic_bool never_started;  /* the launcher gave up */
     atomic_llong last_write_ms; /* when a call of the write guard last came */

@@ -27,13 +27,21 @@ long deny(struct call *call, int error, enum op op, const char *target, const ch
 
 long deny_path(struct call *call, enum right right, const char *path, struct verdict verdict)
 {
+    call->denied_by = verdict;
     return deny(call, EACCES, op_of(right), path, rule_name(verdict));
 }
 
 long deny_entry(struct call *call, const char *path, struct verdict verdict)
 {
+    call->denied_by = verdict;
     note(call, (struct denial){OP_WRITE, path, rule_name(verdict), .entry = true});
     return -EACCES;
+}
+
+long deny_content(struct call *call, const char *path, const char *reason)
+{
+    call->reason = reason;
+    return deny_entry(call, path, (struct verdict){.class = CLASS_TRUST_HANDOFF});
 }
 
 long deny_call(struct call *call, enum call_group group)

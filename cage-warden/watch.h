@@ -7,6 +7,7 @@
 long deny(struct call *call, int error, enum op op, const char *target, const char *rule);
 long deny_path(struct call *call, enum right right, const char *path, struct verdict verdict);
 long deny_entry(struct call *call, const char *path, struct verdict verdict);
+long deny_content(struct call *call, const char *path, const char *reason); /* by a judge */
 long deny_call(struct call *call, enum call_group group); /* by the plan's rule for `group` */
 
 /* Once a call has failed or been left to the kernel: records what was noted. A path that was

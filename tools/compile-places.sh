@@ -52,7 +52,7 @@ NF == 0 { folders = 0; next }
         gsub(/\001/, " ", word)
         if (keyword == "in")
             in_folder[++folders] = word
-        else if (keyword == "project" || keyword == "file") {
+        else if (keyword ~ /^(project|file|inert)$/) {
             if (word ~ /^.?\*|\*.*[*\/]|\/.*\//)
                 refuse("a misplaced * or / in " word)
             print "-\t" word "\t" keyword "\t" host
@@ -94,4 +94,5 @@ END {
     print "const char *const handoff_names[] = {\n" names["project"] "    NULL};"
     print "const size_t handoff_name_count = " count["project"] ";\n"
     print "const char *const plain_file_names[] = {\n" names["file"] "    NULL};"
+    print "const char *const inert_names[] = {\n" names["inert"] "    NULL};"
 }'

@@ -22,6 +22,7 @@ suite program $PYTHON python3
 suite module pytest python3-pytest
 suite module jsonschema python3-jsonschema
 suite program git git
+suite program git-lfs git-lfs
 suite program unshare util-linux
 suite program prlimit util-linux
 suite program mount mount

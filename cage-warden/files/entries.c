@@ -1,6 +1,9 @@
 /* Making and removing names. */
 #include "cage-warden/files/guards.h"
 #include "cage-warden/files/undo.h"
+#include "cage-warden/git/admit.h"
+#include "cage-warden/git/changes.h"
+#include "cage-warden/git/commands.h"
 #include "cage-warden/watch.h"
 
 static long find_entry(struct call *call, int dir, const char *text, bool creates,
@@ -21,11 +24,13 @@ static long find_new_entry(struct call *call, int dir, const char *text, enum ch
     if (!is_plain_name(place->name))
         return -EEXIST;
     struct verdict verdict = rules_may_change(&call->cx, &call->plan->rules, change, place->path);
-    if (verdict.allowed)
-        return 0;
+    if (verdict.allowed || (change == CHANGE_MAKE_FOLDER && may_make_folder(call, place)))
+        return admit_name(call, place, change);
     if ((error = look_at(call, place)))
         return error;
-    return place->exists ? -EEXIST : deny_entry(call, place->path, verdict);
+    if (place->exists && !is_removal_deferred(call, place->path))
+        return -EEXIST;
+    return deny_entry(call, place->path, verdict);
 }
 
 /* What a new name is to stand for. */
@@ -99,6 +104,8 @@ long guard_symlink(struct call *call, const struct file_request *r)
     if (!*r->path2)
         return -ENOENT;
     long error = find_new_entry(call, r->dir, r->path, CHANGE_PLACE_FOLDER_OR_LINK, &place);
+    if (error == -EACCES && call->denied_by.class == CLASS_TRUST_HANDOFF && !call->reason)
+        return place_protected_link(call, &place, r->path2);
     struct new_entry entry = {NEW_SYMLINK, .target = r->path2};
     return error ? error : place_entry(call, &place, entry);
 }
@@ -152,6 +159,14 @@ static long keep_and_remove(struct call *call, struct place *place, int flags)
     return error;
 }
 
+long remove_name(struct call *call, struct place *place, int flags)
+{
+    if (is_journaled(call, place))
+        return keep_and_remove(call, place, flags);
+    long error = keep_for_git(call, place, TOUCH_REMOVE);
+    return error ? error : remove_entry(call, place, flags);
+}
+
 long guard_unlink(struct call *call, const struct file_request *r)
 {
     if (r->flags & ~AT_REMOVEDIR)
@@ -160,16 +175,13 @@ long guard_unlink(struct call *call, const struct file_request *r)
     long error = find_entry(call, r->dir, r->path, false, &place);
     if (error)
         return error;
-    if (is_plain_name(place.name)) {
-        enum change change = r->flags ? CHANGE_REMOVE_FOLDER : CHANGE_REMOVE_FILE;
-        struct verdict verdict =
-            rules_may_change(&call->cx, &call->plan->rules, change, place.path);
-        if (!verdict.allowed && (error = look_at_existing(call, r->dir, r->path, &place)))
-            return error;
-        if (!verdict.allowed)
-            return deny_entry(call, place.path, verdict);
-        if (is_journaled(call, &place))
-            return keep_and_remove(call, &place, r->flags);
-    }
-    return remove_entry(call, &place, r->flags);
+    if (!is_plain_name(place.name))
+        return remove_entry(call, &place, r->flags);
+    enum change change = r->flags ? CHANGE_REMOVE_FOLDER : CHANGE_REMOVE_FILE;
+    struct verdict verdict = rules_may_change(&call->cx, &call->plan->rules, change, place.path);
+    if (verdict.allowed)
+        return remove_name(call, &place, r->flags);
+    if ((error = look_at_existing(call, r->dir, r->path, &place)))
+        return error;
+    return remove_protected(call, &place, r->flags, verdict);
 }

@@ -14,6 +14,7 @@ long guard_mknod(struct call *call, const struct file_request *r);
 long guard_symlink(struct call *call, const struct file_request *r);
 long guard_link(struct call *call, const struct file_request *r);
 long guard_unlink(struct call *call, const struct file_request *r);
+long remove_name(struct call *call, struct place *place, int flags); /* once that is allowed */
 
 /* rename.c */
 long guard_rename(struct call *call, const struct file_request *r);

@@ -51,3 +51,35 @@ void unlock_folders(struct folder_lock **lock)
     pthread_cond_broadcast(&released);
     *lock = NULL;
 }
+
+static pthread_rwlock_t trees = PTHREAD_RWLOCK_INITIALIZER;
+
+bool lock_trees(struct call *call)
+{
+    enum { PATIENCE_SECONDS = 30 };
+    if (call->trees == TREES_SHARED)
+        return call->holds_trees = !pthread_rwlock_rdlock(&trees);
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += PATIENCE_SECONDS;
+    call->holds_trees = !pthread_rwlock_clockwrlock(&trees, CLOCK_MONOTONIC, &deadline);
+    if (call->holds_trees)
+        call->trees = TREES_HELD_ALONE;
+    return call->holds_trees;
+}
+
+void unlock_trees(struct call *call)
+{
+    if (call->holds_trees)
+        pthread_rwlock_unlock(&trees);
+    call->holds_trees = false;
+    if (call->trees == TREES_HELD_ALONE)
+        call->trees = TREES_WANTED_ALONE;
+}
+
+bool be_alone(struct call *call)
+{
+    if (call->trees == TREES_SHARED)
+        call->trees = TREES_WANTED_ALONE;
+    return call->trees == TREES_HELD_ALONE;
+}

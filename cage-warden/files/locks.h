@@ -2,9 +2,12 @@
  * holds the lock of that name's folder, as it does in the kernel. So while a call holds a folder's
  * lock, the run can take a name there away, but not give it a new meaning.
  *
- * Nothing else needs a lock, because no move that is allowed changes whether anything in the moved
- * folder is protected: a verdict on a folder that we hold open stays true wherever it goes. That
- * covers what lies below the folder, and not its parent. */
+ * No move that is allowed changes whether anything in the moved folder is protected: a verdict on
+ * a folder that we hold open stays true wherever it goes. That covers what lies below the folder,
+ * and not its parent.
+ *
+ * What does protect more, such as a new repository, happens while no other change is under way.
+ * For that, every change holds one further lock, on all the trees. */
 #pragma once
 
 #include "cage-warden/call.h"
@@ -24,3 +27,10 @@ static inline bool same_file(struct file_id a, struct file_id b)
 struct folder_lock *lock_folders(struct call *call, const struct file_id *folders, size_t count);
 void unlock_folders(struct folder_lock **lock);
 #define LOCKED __attribute__((cleanup(unlock_folders))) struct folder_lock *
+
+/* Shared, unless the call has asked to be alone. Fails if another call takes too long. */
+bool lock_trees(struct call *call);
+void unlock_trees(struct call *call);
+
+/* If this is false, the guard must return LOOK_AGAIN, and will be alone then. */
+bool be_alone(struct call *call);

@@ -3,6 +3,7 @@
 #include "cage-warden/files/guards.h"
 #include "cage-warden/files/terminals.h"
 #include "cage-warden/files/undo.h"
+#include "cage-warden/git/changes.h"
 #include "cage-warden/process/lifetime.h"
 #include "cage-warden/watch.h"
 
@@ -17,9 +18,9 @@ static long prepare_change(struct call *call, const struct place *place, enum fi
 {
     if (!place->in_memory && !is_own_terminal(place)) {
         struct verdict verdict = judge_place(call, MAY_WRITE, place);
-        if (!verdict.allowed)
+        if (!verdict.allowed && (change == CHANGE_BYTES || !may_change_metadata(call, place)))
             return deny_path(call, MAY_WRITE, place->path, verdict);
-        if (verdict.rule->direct && !in_scratch(verdict))
+        if (verdict.allowed && verdict.rule->direct && !in_scratch(verdict))
             return -EACCES;
         long error = keep_changed(call, place, place->object, change);
         if (error)
@@ -44,7 +45,13 @@ long guard_chmod(struct call *call, const struct file_request *r)
 {
     struct place place;
     mode_t mode = (mode_t)*r->rest;
-    long error = find_writable(call, r, &place);
+    long error = locate_request(call, r, &place);
+    if (error)
+        return error;
+    if (probes_file_modes(call, &place, mode))
+        error = keep_changed(call, &place, place.object, CHANGE_METADATA);
+    else
+        error = prepare_change(call, &place, CHANGE_METADATA);
     if (error)
         return error;
     if (S_ISLNK(place.st.stx_mode))

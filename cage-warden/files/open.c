@@ -5,6 +5,10 @@
 #include "cage-warden/files/reads.h"
 #include "cage-warden/files/terminals.h"
 #include "cage-warden/files/undo.h"
+#include "cage-warden/git/admit.h"
+#include "cage-warden/git/changes.h"
+#include "cage-warden/git/commands.h"
+#include "cage-warden/git/drafts.h"
 #include "cage-warden/watch.h"
 #include "cage-warden/workers.h"
 #include "linux/tag.h"
@@ -69,16 +73,19 @@ static long create_file(struct call *call, const struct opening *o)
     const struct place *place = &o->place;
     struct verdict verdict =
         rules_may_change(&call->cx, &call->plan->rules, CHANGE_PLACE_FILE, place->path);
-    if (!verdict.allowed)
+    if (!verdict.allowed && takes_draft(call, place))
+        return open_draft(call, place, o->flags, o->mode);
+    if (!verdict.allowed && !may_make_sample(call, place))
         return path_below(place->path, "/proc") ? -ENOENT : deny_entry(call, place->path, verdict);
-    long mode = creation_mode(call, place->folder, o->mode);
+    long error = admit_name(call, place, CHANGE_PLACE_FILE);
+    long mode = error ? error : creation_mode(call, place->folder, o->mode);
     if (mode < 0)
         return mode;
     if (!has_free_descriptors(call, 1))
         return -EMFILE;
 
     LOCKED lock = lock_folders(call, &place->folder_id, 1);
-    long error = keep_absence(call, place);
+    error = keep_absence(call, place);
     long fd = error ? error : open_place(call, place, o->flags | O_EXCL, (mode_t)mode);
     if (fd < 0)
         return fd == -EEXIST && !(o->flags & O_EXCL) ? LOOK_AGAIN : fd;
@@ -114,17 +121,16 @@ static long open_and_truncate(struct call *call, const struct opening *o, int fl
     return result >= 0 && ftruncate((int)writable, 0) < 0 ? -errno : result;
 }
 
-/* For what O_TRUNC does not empty. Should a file have taken its name, that flag must not reach it.
- */
+/* For what O_TRUNC does not empty. Should a file have taken its name, that is judged anew. */
 static long open_untruncated(struct call *call, const struct opening *o, int flags)
 {
     const struct place *place = &o->place;
     mode_t mode = place->st.stx_mode;
-    if (!(flags & O_TRUNC) || S_ISREG(mode) || place->folder < 0 || !is_journaled(call, place))
+    if (S_ISREG(mode) || S_ISDIR(mode) || place->folder < 0)
         return open_and_keep(call, o, flags);
     struct statx st;
     /* The flag still asks for the right to write. */
-    if (faccessat(place->folder, place->name, W_OK, 0) < 0 && errno == EACCES)
+    if (flags & O_TRUNC && faccessat(place->folder, place->name, W_OK, 0) < 0 && errno == EACCES)
         return -EACCES;
     long fd = open_and_keep(call, o, flags & ~O_TRUNC);
     return fd >= 0 && !examine((int)fd, "", &st) && S_ISREG(st.stx_mode) ? LOOK_AGAIN : fd;
@@ -148,8 +154,10 @@ static long open_existing(struct call *call, const struct opening *o)
     if (S_ISFIFO(st->stx_mode)) {
         if (!has_free_descriptors(call, 1))
             return -EMFILE;
-        if (!(flags & O_NONBLOCK) && (flags & O_ACCMODE) != O_RDWR)
+        if (!(flags & O_NONBLOCK) && (flags & O_ACCMODE) != O_RDWR) {
+            unlock_trees(call);
             return hand_over(call, o, wait_interruptibly(call, open_fifo, o));
+        }
     }
     if (S_ISREG(st->stx_mode) && flags & O_TRUNC && !(st->stx_attributes & STATX_ATTR_APPEND))
         return open_and_truncate(call, o, flags);
@@ -224,6 +232,8 @@ static long open_found(struct call *call, struct opening *o)
         return open_terminal(call, place, o->flags);
     if (!allowed && place->by_descriptor)
         return CONTINUE;
+    if (!allowed && o->flags & O_TRUNC && takes_draft(call, place))
+        return open_draft(call, place, o->flags, o->mode);
 
     bool is_device = S_ISCHR(place->st.stx_mode) || S_ISBLK(place->st.stx_mode);
     if (!allowed) {
@@ -252,6 +262,8 @@ static long find_and_open(struct call *call, struct lookup lookup, int flags, mo
     long error = locate(call, lookup, &o.place);
     if (error)
         return error;
+    if (o.place.exists && flags & O_CREAT && is_removal_deferred(call, o.place.path))
+        o.place.exists = false;
     if (!o.place.exists)
         return flags & O_CREAT ? create_file(call, &o) : -ENOENT;
     if ((error = check_type(&o)))

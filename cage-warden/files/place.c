@@ -178,6 +178,13 @@ struct verdict judge_place(struct call *call, enum right right, const struct pla
     return rules_may(&call->cx, &call->plan->rules, right, place->path);
 }
 
+bool is_guarded(struct call *call, const char *path)
+{
+    const struct rules *rules = &call->plan->rules;
+    return !in_scratch(rules_may(&call->cx, rules, MAY_WRITE, path)) &&
+           !rules_waive(rules, CLASS_TRUST_HANDOFF, path);
+}
+
 struct verdict judge_renaming(struct call *call, const struct place *place, struct verdict so_far)
 {
     if (!so_far.allowed || !S_ISSOCK(place->st.stx_mode) || in_scratch(so_far))

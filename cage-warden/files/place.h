@@ -53,6 +53,9 @@ pid_t process_of(const char *path);
 
 struct verdict judge_place(struct call *call, enum right right, const struct place *place);
 
+/* Whether trust-handoff holds there: it is neither the run's own space nor waived. */
+bool is_guarded(struct call *call, const char *path);
+
 /* Whether the object may get another name: a socket that is denied by its name may not. */
 struct verdict judge_renaming(struct call *call, const struct place *place, struct verdict so_far);
 

@@ -1,8 +1,11 @@
 /* Moving names. No move may change whether anything in what is moved is protected. */
 #include "base/path.h"
 #include "cage-warden/files/guards.h"
-#include "cage-warden/files/repositories.h"
 #include "cage-warden/files/undo.h"
+#include "cage-warden/git/admit.h"
+#include "cage-warden/git/changes.h"
+#include "cage-warden/git/commands.h"
+#include "cage-warden/git/moves.h"
 #include "cage-warden/watch.h"
 
 #include <stdio.h>
@@ -10,12 +13,6 @@
 static struct verdict judge_change(struct call *call, enum change change, const struct place *place)
 {
     return rules_may_change(&call->cx, &call->plan->rules, change, place->path);
-}
-
-static bool is_guarded(struct call *call, const struct place *place)
-{
-    return !in_scratch(judge_place(call, MAY_WRITE, place)) &&
-           !rules_waive(&call->plan->rules, CLASS_TRUST_HANDOFF, place->path);
 }
 
 static bool bars_folders(struct call *call, const struct place *place)
@@ -55,7 +52,7 @@ static long judge_move(struct call *call, const struct place *from, const struct
     /* Another run in this tree could swap the file for a folder before we move it. */
     if (!leads_on && bars_folders(call, to) && !bars_folders(call, from))
         return -EXDEV;
-    if (S_ISDIR(from->st.stx_mode) && !is_guarded(call, from) && is_guarded(call, to))
+    if (S_ISDIR(from->st.stx_mode) && !is_guarded(call, from->path) && is_guarded(call, to->path))
         return -EXDEV;
     return is_journaled(call, from) == is_journaled(call, to) ? 0 : -EXDEV;
 }
@@ -65,32 +62,29 @@ struct move {
     struct place from, to;
 };
 
-static long look_and_judge(struct call *call, struct move *m)
+static long look(struct call *call, struct move *m)
 {
     const struct file_request *r = m->r;
-    bool exchange = r->flags & RENAME_EXCHANGE;
     long error = look_at_existing(call, r->dir, r->path, &m->from);
     if (error || (error = look_at(call, &m->to)))
         return error;
     if (m->to.exists && r->flags & RENAME_NOREPLACE)
         return -EEXIST;
-    if (exchange && !m->to.exists)
-        return -ENOENT;
-    error = judge_move(call, &m->from, &m->to);
-    return !error && exchange ? judge_move(call, &m->to, &m->from) : error;
+    return r->flags & RENAME_EXCHANGE && !m->to.exists ? -ENOENT : 0;
+}
+
+static long look_and_judge(struct call *call, struct move *m)
+{
+    long error = look(call, m);
+    if (error || (error = judge_move(call, &m->from, &m->to)))
+        return error;
+    return m->r->flags & RENAME_EXCHANGE ? judge_move(call, &m->to, &m->from) : 0;
 }
 
 static bool must_search(struct call *call, const struct place *moved)
 {
-    return moved && S_ISDIR(moved->st.stx_mode) && is_guarded(call, moved) &&
+    return S_ISDIR(moved->st.stx_mode) && is_guarded(call, moved->path) &&
            !rules_waive(&call->plan->rules, CLASS_RENAME_ANCHORS, moved->path);
-}
-
-static long search(struct call *call, const struct place *moved)
-{
-    if (!must_search(call, moved) || !holds_repository(moved->folder, moved->name))
-        return 0;
-    return deny_entry(call, moved->path, (struct verdict){.class = CLASS_RENAME_ANCHORS});
 }
 
 static long perform(struct call *call, const struct move *m)
@@ -119,26 +113,56 @@ static long keep_and_perform(struct call *call, const struct move *m)
         error = replaces ? keep_removed(call, to, &removal) : keep_moved(call, to);
     if (!error)
         error = perform(call, m);
+    if (!error && S_ISDIR(from->st.stx_mode))
+        note_moved_folder(call, from->path, to->path);
     note_removal(call, &removal, !error);
     return error;
 }
 
-/* The search for repositories can be long, so it goes without the lock. The run can neither make
- * nor move a repository, so none can come under either name meanwhile. */
+static long prepare_arrival(struct call *call, const struct place *from, const struct place *to)
+{
+    enum change change = is_folder_or_link(from) ? CHANGE_PLACE_FOLDER_OR_LINK : CHANGE_PLACE_FILE;
+    long error = admit_name(call, to, change);
+    if (error == -EACCES && S_ISDIR(from->st.stx_mode))
+        return -EXDEV;
+    return !error && must_search(call, from) ? prepare_move(call, from, to->path) : error;
+}
+
+static bool is_like(const struct place *a, const struct place *b)
+{
+    if (S_ISDIR(a->st.stx_mode) || S_ISSOCK(b->st.stx_mode))
+        return same_file(id_of(&a->st), id_of(&b->st)) && a->st.stx_mode == b->st.stx_mode;
+    return (a->st.stx_mode & S_IFMT) == (b->st.stx_mode & S_IFMT);
+}
+
+/* Preparing can be long, so it goes without the folders' lock. If another folder or another type of
+ * file has the name by then, we start again. */
 static long move(struct call *call, struct move *m)
 {
     const struct file_id folders[] = {m->from.folder_id, m->to.folder_id};
-    const struct place *exchanged = m->r->flags & RENAME_EXCHANGE ? &m->to : NULL;
-    LOCKED lock = lock_folders(call, folders, COUNT(folders));
+    bool exchange = m->r->flags & RENAME_EXCHANGE;
     long error = look_and_judge(call, m);
-    if (!error && (must_search(call, &m->from) || must_search(call, exchanged))) {
-        unlock_folders(&lock);
-        if ((error = search(call, &m->from)) || (error = search(call, exchanged)))
-            return error;
-        lock = lock_folders(call, folders, COUNT(folders));
-        error = look_and_judge(call, m);
-    }
-    return error ? error : keep_and_perform(call, m);
+    if (error || (error = prepare_arrival(call, &m->from, &m->to)))
+        return error;
+    if (exchange && (error = prepare_arrival(call, &m->to, &m->from)))
+        return error;
+    const struct move prepared = *m;
+    LOCKED lock = lock_folders(call, folders, COUNT(folders));
+    if ((error = look(call, m)))
+        return error;
+    if (!is_like(&prepared.from, &m->from) || (exchange && !is_like(&prepared.to, &m->to)))
+        return LOOK_AGAIN;
+    return keep_and_perform(call, m);
+}
+
+static long replace_protected(struct call *call, struct move *m)
+{
+    long error = look(call, m);
+    if (error)
+        return error;
+    if (!S_ISREG(m->from.st.stx_mode))
+        return deny_entry(call, m->to.path, judge_change(call, CHANGE_PLACE_FILE, &m->to));
+    return move_onto_protected(call, &m->from, &m->to);
 }
 
 long guard_rename(struct call *call, const struct file_request *r)
@@ -159,6 +183,8 @@ long guard_rename(struct call *call, const struct file_request *r)
         bool is_taken = is_plain_name(m.from.name) && r->flags & RENAME_NOREPLACE;
         return !same_mount ? -EXDEV : is_taken ? -EEXIST : -EBUSY;
     }
+    if (same_mount && !(r->flags & RENAME_EXCHANGE) && is_judged(call, m.to.path))
+        return replace_protected(call, &m);
     if (same_mount)
         return move(call, &m);
     if (call->plan->facts->watch)

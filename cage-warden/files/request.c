@@ -2,6 +2,8 @@
 
 #include "cage-warden/files/guards.h"
 #include "cage-warden/files/reads.h"
+#include "cage-warden/git/commands.h"
+#include "cage-warden/git/rollback.h"
 
 enum { MOST_LOOKS = 64 };
 
@@ -14,7 +16,7 @@ enum null_path {
 /* Where each argument is. Positions count from 1, and 0 is none. */
 static const struct shape {
     int number;
-    long (*guard)(struct call *call, const struct file_request *r);
+    guard *guard;
     uint8_t dir, path, dir2, path2, flags, rest;
     int implied; /* flags */
     enum null_path null_path;
@@ -104,7 +106,19 @@ static long read_request(struct call *call, const struct shape *shape, struct fi
     return error;
 }
 
-static long run_guard(struct call *call, const struct shape *shape)
+long run_guard(struct call *call, guard *run, const struct file_request *r)
+{
+    for (int looks = 0; looks < MOST_LOOKS && lock_trees(call); looks++) {
+        long result = run(call, r);
+        note_what_is_left(call);
+        unlock_trees(call);
+        if (result != LOOK_AGAIN)
+            return result;
+    }
+    return -EBUSY;
+}
+
+static long answer_request(struct call *call, const struct shape *shape)
 {
     struct file_request r;
     long result = read_request(call, shape, &r);
@@ -112,10 +126,12 @@ static long run_guard(struct call *call, const struct shape *shape)
      */
     if (result)
         return may_continue(call) ? CONTINUE : result;
-    for (int looks = 0; looks < MOST_LOOKS; looks++)
-        if ((result = shape->guard(call, &r)) != LOOK_AGAIN)
-            return result;
-    return -EBUSY;
+    result = run_guard(call, shape->guard, &r);
+    /* git tries to remove each folder that it may have emptied, and expects to fail. */
+    bool removes_folder = shape->guard == guard_unlink && r.flags;
+    if (result == -EACCES && call->pattern->group == CALLS_WRITE && !removes_folder)
+        stop_command(call);
+    return result;
 }
 
 long on_file_call(struct call *call)
@@ -124,7 +140,7 @@ long on_file_call(struct call *call)
         call->warden->last_write_ms = now_ms();
     EACH_OF (shape, shapes)
         if (shape->number == call->data.nr)
-            return run_guard(call, shape);
+            return answer_request(call, shape);
     return -ENOSYS;
 }
 

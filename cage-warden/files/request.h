@@ -13,6 +13,11 @@ struct file_request {
 /* From a guard: what had the name has changed since it looked, so it must start again. */
 #define LOOK_AGAIN (LONG_MIN + 2)
 
+typedef long guard(struct call *call, const struct file_request *r);
+
+/* Runs a guard under the lock on the trees, until it has an answer. */
+long run_guard(struct call *call, guard *run, const struct file_request *r);
+
 long on_file_call(struct call *call);
 long on_landlock(struct call *call);
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cage-warden/files/linker.h"
 #include "cage-warden/files/request.h"
+#include "cage-warden/git/commands.h"
 #include "cage-warden/watch.h"
 #include "rules/may.h"
 
@@ -111,23 +112,26 @@ static long answer(struct call *call, struct spot spot, long error)
 long keep_absence(struct call *call, const struct place *place)
 {
     struct spot spot;
-    struct journal *journal = enter(call, place, &spot);
-    return journal ? answer(call, spot, journal_before_creating(journal, spot)) : 0;
+    long error = keep_for_git(call, place, TOUCH_MAKE);
+    struct journal *journal = error ? NULL : enter(call, place, &spot);
+    return journal ? answer(call, spot, journal_before_creating(journal, spot)) : error;
 }
 
 long keep_moved(struct call *call, const struct place *place)
 {
     struct spot spot;
-    struct journal *journal = enter(call, place, &spot);
-    return journal ? answer(call, spot, journal_before_moving(journal, spot)) : 0;
+    long error = keep_for_git(call, place, TOUCH_MOVE);
+    struct journal *journal = error ? NULL : enter(call, place, &spot);
+    return journal ? answer(call, spot, journal_before_moving(journal, spot)) : error;
 }
 
 long keep_removed(struct call *call, const struct place *place, struct removal *removal)
 {
     struct spot spot;
-    struct journal *journal = enter(call, place, &spot);
     *removal = (struct removal){.fd = -1};
-    return journal ? answer(call, spot, journal_before_removing(journal, spot, removal)) : 0;
+    long error = keep_for_git(call, place, TOUCH_REMOVE);
+    struct journal *journal = error ? NULL : enter(call, place, &spot);
+    return journal ? answer(call, spot, journal_before_removing(journal, spot, removal)) : error;
 }
 
 void note_removal(struct call *call, struct removal *removal, bool removed)
@@ -138,6 +142,7 @@ void note_removal(struct call *call, struct removal *removal, bool removed)
 long keep_changed(struct call *call, const struct place *place, int fd, enum file_change change)
 {
     struct spot spot;
-    struct journal *journal = enter(call, place, &spot);
-    return journal ? answer(call, spot, journal_before_changing(journal, spot, fd, change)) : 0;
+    long error = change == CHANGE_BYTES ? keep_for_git(call, place, TOUCH_WRITE) : 0;
+    struct journal *journal = error ? NULL : enter(call, place, &spot);
+    return journal ? answer(call, spot, journal_before_changing(journal, spot, fd, change)) : error;
 }

@@ -1,5 +1,6 @@
-/* The guard's side of fs.undo. Each keep_ function comes just before its change, and returns 0, the
- * error with which the call must fail, or LOOK_AGAIN. Without fs.undo they do nothing. */
+/* Keeps originals, for fs.undo and for a git command that may have to be taken back. Each keep_
+ * function comes just before its change, and returns 0, the error with which the call must fail, or
+ * LOOK_AGAIN. */
 #pragma once
 
 #include "cage-warden/files/place.h"

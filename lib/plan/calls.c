@@ -109,6 +109,7 @@ static void lower_file_calls(struct plan *plan)
     calls[CALLS_SETID_CREATE] = class_rule(plan, CLASS_PRIVILEGE, pass);
     calls[CALLS_OPEN_UNCHECKED] = deny(EACCES, class_info[CLASS_FCNTL_MODIFY].name);
     calls[CALLS_WRITE] = plan->guard ? ask : pass;
+    calls[CALLS_DRAFT] = plan->rules.waived[CLASS_TRUST_HANDOFF] ? pass : calls[CALLS_WRITE];
     calls[CALLS_SHM_READ] = plan->shm ? ask : pass;
     calls[CALLS_READ] = plan->listener && plan->facts->watch_reads ? ask : pass;
     /* On T1 what is not granted is not there, and a program that looks first never opens it. */

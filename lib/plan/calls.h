@@ -22,6 +22,7 @@ enum call_group {
 
     CALLS_FILE_QUERY,
     CALLS_FILE_CONTROL,
+    CALLS_DRAFT,
     CALLS_PTY_PEER,
     CALLS_SETID_CREATE,
     CALLS_SETID_CHMOD,
@@ -59,6 +60,9 @@ enum call_group {
 
     CALL_GROUPS
 };
+
+/* The numbers under which the warden hands out drafts of protected files. */
+enum { FIRST_DRAFT = 1016, DRAFTS = 8 };
 
 enum call_action {
     CALL_PASS,

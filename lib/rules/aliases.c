@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "rules/gather.h"
+#include "rules/handoff.h"
 #include "rules/may.h"
 #include "rules/resolve.h"
 #include "rules/unread.h"
@@ -18,13 +19,6 @@ static void note_file(struct gatherer *g, const struct rule *rule, const char *p
     /* A file of the system's can be changed under no name, and read if it is meant to be. */
     if (node.type == NODE_FILE && node.names > 1 && node.ours)
         PUSH(g->cx, g->linked, {path, node, rule->rights, rule->class});
-}
-
-/* Git fills each hooks folder with these, and never runs them. */
-static bool is_sample(const struct rule *rule, const char *name)
-{
-    const char *suffix = strrchr(name, '.');
-    return rule->class == CLASS_TRUST_HANDOFF && suffix && streq(suffix, ".sample");
 }
 
 struct folder {
@@ -141,7 +135,7 @@ static void follow_link(struct walk *s, const struct folder *folder, const char 
     struct resolved to = resolve(s->g, path_join(cx, folder->path, name));
     if (leads_to_installed_link(s, &to))
         return;
-    if (!stays_within(&to, s->rule->path))
+    if (!stays_within(&to, s->rule->path) || is_inert(s->g->rules, to.path))
         PUSH(cx, s->links, path_join(cx, folder->named, name));
     if (to.node.type != NODE_FOLDER || !to.node.ours || lies_in_any(to.path, &s->trees))
         return;
@@ -149,6 +143,15 @@ static void follow_link(struct walk *s, const struct folder *folder, const char 
         return;
     PUSH(cx, s->trees, to.path);
     add_folder(s, folder, name, to.path);
+}
+
+/* Git fills each hooks folder with samples, and never runs them. */
+static bool runs_nothing(const struct walk *s, const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    if (s->rule->class != CLASS_TRUST_HANDOFF)
+        return false;
+    return (suffix && streq(suffix, ".sample")) || is_inert(s->g->rules, path);
 }
 
 static void search_entry(struct walk *s, const struct folder *folder,
@@ -163,8 +166,10 @@ static void search_entry(struct walk *s, const struct folder *folder,
         if (!is_linked_worktree(s, folder->path, path))
             add_folder(s, folder, entry->name, path);
     }
-    if (type == NODE_FILE && folder->files && !is_sample(s->rule, entry->name)) {
+    if (type == NODE_FILE && folder->files) {
         const char *path = path_join(g->cx, folder->path, entry->name);
+        if (runs_nothing(s, path))
+            return;
         struct node node = g->view->look(path);
         note_file(g, s->rule, path, node);
         type = node.type;

@@ -49,21 +49,45 @@ static bool is_gitdir_name(const struct question *q, const char *at)
     return false;
 }
 
-/* Whether the name at `at` is a git folder's "refs" or "logs". A system that goes by names alone
- * cannot tell. */
+/* Such a system can neither look at what lies beside a name, nor judge what a file holds. */
+static bool goes_by_names_alone(const struct rules *rules)
+{
+    return rules->name_checks.handoff_at_any_depth;
+}
+
+static bool has_beside(const struct question *q, const char *at, const char *name)
+{
+    return beside(q, at, name) != NODE_MISSING;
+}
+
+/* Whether git would take the folder that holds the name at `at` for a git folder. The one that a
+ * worktree's "commondir" leads to needs no HEAD. */
+static bool lies_in_git_folder(const struct question *q, const char *at)
+{
+    if (goes_by_names_alone(q->rules))
+        return false;
+    bool has_head = has_beside(q, at, "HEAD");
+    if (has_head && has_beside(q, at, "commondir"))
+        return true;
+    if (!has_head && !has_beside(q, at, "worktrees"))
+        return false;
+    return has_beside(q, at, "objects") && has_beside(q, at, "refs");
+}
+
+/* Whether the name at `at` is a git folder's "refs" or "logs". */
 static bool starts_refs(const struct question *q, const char *at)
 {
-    if (q->rules->name_checks.handoff_at_any_depth)
+    if (goes_by_names_alone(q->rules))
         return false;
     if (!is(q, at, "refs") && !is(q, at, "logs"))
         return false;
     return beside(q, at, "config") == NODE_FILE || beside(q, at, "commondir") == NODE_FILE;
 }
 
-/* `at` is what follows a git folder, or NULL. */
+/* `at` is what follows a git folder. */
 static enum handoff in_gitdir(const struct question *q, const char *at)
 {
-    if (!at || is_gitdir_name(q, at))
+    if (is_gitdir_name(q, at))
         return HANDOFF_INSIDE;
     if (!is(q, at, "modules") && !is(q, at, "worktrees"))
         return HANDOFF_NONE;
@@ -81,6 +105,58 @@ static enum handoff in_gitdir(const struct question *q, const char *at)
             in_refs = true;
     }
     return HANDOFF_NEAR;
+}
+
+/* The files in these give a remote its URL. */
+static bool names_remotes(const struct question *q, const char *at)
+{
+    return !goes_by_names_alone(q->rules) && (is(q, at, "remotes") || is(q, at, "branches"));
+}
+
+/* What the paths in git's settings say, if they count from the folder that holds `start`. */
+static enum handoff as_top_path(const struct question *q, const char *start)
+{
+    enum handoff found = HANDOFF_NONE;
+    EACH (path, q->rules->top_paths) {
+        const char *at = start, *name = *path;
+        if (streq(name, ".git/hooks"))
+            continue;
+        for (; at && name && is(q, at, name); name = next_name(name))
+            at = next_name(at);
+        if (!name)
+            return HANDOFF_INSIDE;
+        if (!at)
+            found = HANDOFF_NEAR;
+    }
+    return found;
+}
+
+/* Whether the path ends in an inert file, whose folder's name is at `at`. */
+static bool starts_inert(const struct rules *rules, const char *at)
+{
+    const char *below = next_name(at);
+    if (!below || next_name(below) || goes_by_names_alone(rules))
+        return false;
+    for (const char *const *name = inert_names; *name; name++)
+        if (name_matches(*name, at, strncmp) && name_matches(next_name(*name), below, strncmp))
+            return true;
+    return false;
+}
+
+bool is_inert(const struct rules *rules, const char *path)
+{
+    for (const char *at = path; at; at = next_name(at))
+        if (starts_inert(rules, at))
+            return true;
+    return false;
+}
+
+const char *inert_file_in(const char *name)
+{
+    for (const char *const *inert = inert_names; *inert; inert++)
+        if (name_matches(*inert, name, strncmp))
+            return next_name(*inert);
+    return NULL;
 }
 
 /* Every change to a file comes by here, so only the names that start like it are compared. */
@@ -113,7 +189,7 @@ static enum handoff as_top_name(const struct question *q, const char *at)
             continue;
         const char *second = next_name(*name);
         if (!second || (below && is(q, below, second)))
-            return HANDOFF_INSIDE;
+            return starts_inert(q->rules, at) ? HANDOFF_NEAR : HANDOFF_INSIDE;
         if (!below)
             found = HANDOFF_PREFIX;
     }
@@ -167,31 +243,54 @@ enum handoff handoff_at_any_depth(struct ctx *cx, const struct rules *rules, con
     return found;
 }
 
-enum handoff handoff_at(struct ctx *cx, const struct rules *rules, const char *path)
+static void add_cause(struct handoff_cause *cause, enum handoff handoff, size_t length)
+{
+    if (handoff > cause->handoff)
+        *cause = (struct handoff_cause){handoff, length};
+}
+
+struct handoff_causes handoff_causes(struct ctx *cx, const struct rules *rules, const char *path)
 {
     const struct question q = {cx, rules, path, first_over(rules, path)};
-    enum handoff in_git = HANDOFF_NONE, at_top = HANDOFF_NONE;
+    struct handoff_causes causes = {0};
     if (is_gitdir(&q, strlen(path)))
-        in_git = HANDOFF_PREFIX;
+        add_cause(&causes.git_folder, HANDOFF_PREFIX, strlen(path));
+    bool in_dot_git = false;
     for (const char *at = path + 1; at && *at; at = next_name(at)) {
         size_t folder = folder_length(path, at);
-        if (is(&q, at, ".git"))
-            in_git = worse(in_git, in_gitdir(&q, next_name(at)));
-        if (is_gitdir(&q, folder)) {
-            in_git = worse(in_git, in_gitdir(&q, at));
+        bool is_marked = is_gitdir(&q, folder);
+        /* The hooks of a push run in the git folder. */
+        enum handoff by_settings = as_top_path(&q, at);
+        enum handoff in_git = worse(in_gitdir(&q, at), by_settings);
+        if (names_remotes(&q, at))
+            in_git = HANDOFF_INSIDE;
+        if (in_git && (in_dot_git || is_marked || lies_in_git_folder(&q, at)))
+            add_cause(&causes.git_folder, in_git, folder);
+        in_dot_git = is(&q, at, ".git");
+        if (in_dot_git && !next_name(at))
+            add_cause(&causes.git_folder, HANDOFF_INSIDE, strlen(path));
+        if (is_marked)
             continue;
-        }
         /* A repository that the policy names is a fresh start: agents keep worktrees in .claude. */
-        if (at_top == HANDOFF_INSIDE && is_writable_top(&q, folder) &&
+        if (causes.top.handoff == HANDOFF_INSIDE && is_writable_top(&q, folder) &&
             beside(&q, at, ".git") == NODE_FILE)
-            at_top = HANDOFF_NONE;
-        enum handoff named = as_top_name(&q, at);
-        if (named && (is_writable_top(&q, folder) || beside(&q, at, ".git") != NODE_MISSING))
-            at_top = worse(at_top, named);
+            causes.top.handoff = HANDOFF_NONE;
+        enum handoff named = worse(as_top_name(&q, at), by_settings);
+        if (named && (is_writable_top(&q, folder) || has_beside(&q, at, ".git")))
+            add_cause(&causes.top, named, folder);
     }
-    if (rules->name_checks.handoff_at_any_depth)
-        at_top = worse(at_top, rules->name_checks.handoff_at_any_depth(cx, rules, path));
-    return worse(in_git, at_top);
+    return causes;
+}
+
+enum handoff handoff_at(struct ctx *cx, const struct rules *rules, const char *path)
+{
+    if (after(path_name(path), UNPLACED_PREFIX))
+        return HANDOFF_INSIDE;
+    struct handoff_causes causes = handoff_causes(cx, rules, path);
+    enum handoff found = worse(causes.git_folder.handoff, causes.top.handoff);
+    if (goes_by_names_alone(rules))
+        found = worse(found, rules->name_checks.handoff_at_any_depth(cx, rules, path));
+    return found;
 }
 
 bool starts_handoff_name(struct ctx *cx, const struct rules *rules, const char *path)
@@ -203,7 +302,7 @@ bool starts_handoff_name(struct ctx *cx, const struct rules *rules, const char *
     for (const char *at = path + 1; at; at = next_name(at))
         if (is(&q, at, ".git"))
             return false;
-    return as_top_name(&q, path_name(path)) != HANDOFF_NONE;
+    return as_top_name(&q, path_name(path)) != HANDOFF_NONE && !as_top_path(&q, path_name(path));
 }
 
 /* Whether the path from `at` on lies in a listed name, or ends at the first part of one. */

@@ -3,7 +3,26 @@
 
 #include "rules/rules.h"
 
+/* How a new file is called until it takes a protected file's place. No run may touch it. */
+#define UNPLACED_PREFIX ".cage-exec-new"
+
 enum handoff handoff_at(struct ctx *cx, const struct rules *rules, const char *path);
+
+/* The same, by its two causes. A length is that of the path of the outermost such folder. */
+struct handoff_cause {
+    enum handoff handoff;
+    size_t length;
+};
+struct handoff_causes {
+    struct handoff_cause git_folder, top;
+};
+struct handoff_causes handoff_causes(struct ctx *cx, const struct rules *rules, const char *path);
+
+/* Whether the last two names are those of a file that can run nothing. */
+bool is_inert(const struct rules *rules, const char *path);
+/* The name of such a file in a folder that is called `name`, or NULL. */
+const char *inert_file_in(const char *name);
+
 /* The same if every folder in a writable tree is taken for the top of a repository. */
 enum handoff handoff_at_any_depth(struct ctx *cx, const struct rules *rules, const char *path);
 /* Whether the path ends in the first part of a name such as ".github/hooks", outside git's folders.

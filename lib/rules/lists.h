@@ -30,5 +30,6 @@ static inline enum place_kind place_kind_of(const char *entry)
 extern const char *const handoff_names[];
 extern const size_t handoff_name_count;
 extern const char *const plain_file_names[]; /* the keyword "file" */
+extern const char *const inert_names[];
 
 extern const char *const gitdir_names[]; /* in a git folder; from handoff.c */

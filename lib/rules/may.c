@@ -114,8 +114,8 @@ static bool may_have_alias(const char *path)
     return false;
 }
 
-/* The other name that `path` may go by, or NULL. FAT also drops a name's final dots. */
-static const char *alias_of(struct ctx *cx, const struct rules *rules, const char *path)
+/* FAT also drops a name's final dots. */
+const char *alias_of(struct ctx *cx, const struct rules *rules, const char *path)
 {
     if (!may_have_alias(path))
         return NULL;
@@ -186,6 +186,9 @@ static struct verdict judge(struct ctx *cx, const struct rules *rules, enum righ
     struct findings f = find(cx, rules, right, path);
     if (f.scratch)
         return (struct verdict){(f.scratch->rights & right) != 0, f.scratch, .class = CLASS_NONE};
+    const struct rule *handoff = f.deny[CLASS_TRUST_HANDOFF];
+    if (handoff && path + handoff->length + 1 == path_name(path) && is_inert(rules, path))
+        f.deny[CLASS_TRUST_HANDOFF] = NULL; /* the rule on its folder leaves it out */
     for (size_t class = 0; class <= CLASSES; class ++) {
         f.waived[class] |= rules->waived[class];
         if (f.deny[class] && !f.waived[class])
@@ -277,6 +280,9 @@ static struct verdict judge_anchors(struct ctx *cx, const struct rules *rules, e
 struct verdict rules_may_change(struct ctx *cx, const struct rules *rules, enum change change,
                                 const char *path)
 {
+    const char *inert = change == CHANGE_MAKE_FOLDER ? inert_file_in(path_name(path)) : NULL;
+    if (inert && !marked(rules, EFFECT_DENY, path) && !marked(rules, EFFECT_ALLOW, path))
+        path = path_join(cx, path, inert); /* it may be made if that may be written */
     struct verdict verdict = rules_may(cx, rules, MAY_WRITE, path);
     if (!verdict.allowed)
         return verdict;

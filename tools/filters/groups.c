@@ -22,6 +22,7 @@
 #define HAS(argument, bit) BITS(argument, bit, bit)
 #define PRESENT(argument) {argument, true, 0, 0}
 
+#define IS_DRAFT BITS(0, ~(DRAFTS - 1), FIRST_DRAFT)
 #define TMPFILE_BIT 020000000
 #define OPEN(group, mask, value) \
     {group, "open", .tests = {BITS(1, mask, value)}}, {group, "openat", .tests = {BITS(2, mask, value)}}
@@ -101,6 +102,11 @@ const struct source_pattern source_patterns[] = {
     FCNTL(CALLS_FILE_CONTROL, F_SETLEASE),
     FCNTL(CALLS_FILE_CONTROL, F_SET_RW_HINT),
     {CALLS_FILE_CONTROL, "file_setattr", ANY},
+
+    {CALLS_DRAFT, "close dup dup2 dup3 fstat", .tests = {IS_DRAFT}},
+    {CALLS_DRAFT, "newfstatat", .tests = {IS_DRAFT, HAS(3, AT_EMPTY_PATH)}},
+    {CALLS_DRAFT, "fcntl", .tests = {IS_DRAFT, IS(1, F_DUPFD)}},
+    {CALLS_DRAFT, "fcntl", .tests = {IS_DRAFT, IS(1, F_DUPFD_CLOEXEC)}},
 
     IOCTL(CALLS_PTY_PEER, TIOCGPTPEER),
     SETID_CREATE(S_ISUID), SETID_CREATE(S_ISGID),

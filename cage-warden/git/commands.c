@@ -1,0 +1,287 @@
+#include "cage-warden/git/commands.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cage-warden/watch.h"
+#include "cage-warden/workers.h"
+#include "linux/tag.h"
+#include "rules/may.h"
+
+#include <poll.h>
+#include <search.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct command *commands;
+
+bool is_git(struct call *call)
+{
+    if (call->git.program == PROGRAM_UNKNOWN) {
+        const char *name = caller_name(call);
+        call->git.program = PROGRAM_OTHER;
+        if (streq(name, "git"))
+            call->git.program = PROGRAM_GIT;
+        if (streq(name, "git-lfs"))
+            call->git.program = PROGRAM_GIT_HELPER;
+    }
+    return call->git.program != PROGRAM_OTHER;
+}
+
+/* A process's line in /proc starts "PID (NAME) STATE PARENT". Returns the parent, or 0 unless the
+ * process is git or the script that git runs for submodules. */
+static pid_t parent_of_git(struct call *call, pid_t pid)
+{
+    const char *line =
+        file_read_all(&call->cx, AT_FDCWD, format(&call->cx, "%d/stat", pid), SIZE_MAX);
+    const char *name = line ? strchr(line, '(') : NULL, *end = line ? strrchr(line, ')') : NULL;
+    if (!name || !(after(name, "(git) ") || after(name, "(git-submodule) ")) ||
+        !has_tag(pid, call->warden->run.tag))
+        return 0;
+    return (pid_t)strtol(end + strlen(") S "), NULL, 10);
+}
+
+static pid_t find_root(struct call *call)
+{
+    pid_t root = caller_process(call), above = (pid_t)status_field(call, "PPid", 10);
+    for (pid_t next; (next = parent_of_git(call, above)) > 0; above = next)
+        root = above;
+    return root;
+}
+
+static void keep_node(void *node)
+{
+    (void)node;
+}
+
+static void release(void *object)
+{
+    struct command *command = object;
+    if (--command->users)
+        return;
+    tdestroy(command->by_path, keep_node);
+    ctx_free(&command->cx);
+    free(command);
+}
+
+static void unlist(struct command *command)
+{
+    struct command **at = &commands;
+    while (*at != command)
+        at = &(*at)->next;
+    *at = command->next;
+}
+
+static void *await_end(void *object)
+{
+    struct command *command = object;
+    while (poll(&(struct pollfd){command->pidfd, POLLIN, 0}, 1, -1) < 0)
+        ;
+    pthread_mutex_lock(&mutex);
+    unlist(command);
+    pthread_mutex_unlock(&mutex);
+    release(command);
+    return NULL;
+}
+
+static struct command *begin_command(pid_t root)
+{
+    struct command *command = malloc(sizeof *command);
+    if (!command)
+        return NULL;
+    *command =
+        (struct command){root, .users = 1, .next = commands, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    command->pidfd = fd_own(&command->cx, open_pidfd(root));
+    if (command->pidfd >= 0 && start_thread(await_end, command))
+        return commands = command;
+    release(command);
+    return NULL;
+}
+
+struct command *command_of(struct call *call)
+{
+    if (call->git.command || call->git.restores || !is_git(call))
+        return call->git.command;
+    if (!call->caller->git_root)
+        call->caller->git_root = find_root(call);
+    pthread_mutex_lock(&mutex);
+    struct command *command = commands;
+    while (command && command->root != call->caller->git_root)
+        command = command->next;
+    if (command || (command = begin_command(call->caller->git_root))) {
+        command->users++;
+        call->git.command = own(&call->cx, command, release);
+    }
+    pthread_mutex_unlock(&mutex);
+    return command;
+}
+
+bool is_stopped(struct call *call)
+{
+    return command_of(call) && call->git.command->stopped;
+}
+
+static int original_order(const void *a, const void *b)
+{
+    return strcmp(((const struct original *)a)->path, ((const struct original *)b)->path);
+}
+
+static struct original *find_original(struct command *command, const char *path)
+{
+    struct original **found =
+        tfind(&(struct original){.path = path}, &command->by_path, original_order);
+    return found ? *found : NULL;
+}
+
+/* Objects harm nothing, and other commands may already rely on them. A new repository's go with it.
+ */
+static bool is_shared_object(struct call *call, const char *path)
+{
+    const char *git_folder = strstr(path, "/.git/");
+    const char *objects = git_folder ? strstr(git_folder, "/objects/") : NULL;
+    if (!objects)
+        return false;
+    size_t length = (size_t)(objects - path) + strlen("/objects");
+    return !find_original(call->git.command, substring(&call->cx, path, length));
+}
+
+static bool are_descriptors_scarce(int newest)
+{
+    struct rlimit limit;
+    return newest >= 32 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)newest > limit.rlim_cur / 2;
+}
+
+/* A file that only loses its name is kept by a descriptor. NULL if it cannot be kept. */
+static struct original *new_original(struct call *call, const struct place *place, enum touch touch)
+{
+    struct command *command = call->git.command;
+    struct original kept = {format(&command->cx, "%s", place->path), .content.fd = -1};
+    OWNED int fd = -1;
+    struct stat st;
+    if (place->folder < 0)
+        return NULL;
+    if ((fd = open_direct(place->folder, path_name(place->path), O_PATH | O_NOFOLLOW, 0)) >= 0) {
+        if (touch == TOUCH_MAKE || fstat(fd, &st) < 0)
+            return NULL;
+        kept.modified = st.st_mtim;
+        kept.was_protected = !judge_place(call, MAY_WRITE, place).allowed;
+        bool is_copied = !S_ISREG(st.st_mode) || touch == TOUCH_WRITE || kept.was_protected ||
+                         are_descriptors_scarce(fd);
+        if (is_copied && content_of(&command->cx, fd, &kept.content))
+            return NULL;
+        if (!is_copied)
+            kept.content = (struct content){st.st_mode, .fd = fd_own(&command->cx, fd_take(&fd))};
+        kept.left = id_at(place->path);
+    } else if (errno != ENOENT) {
+        return NULL;
+    }
+    struct original *original = memcpy(alloc(&command->cx, 1, sizeof kept), &kept, sizeof kept);
+    tsearch(original, &command->by_path, original_order);
+    PUSH(&command->cx, command->originals, original);
+    return original;
+}
+
+static long keep_locked(struct call *call, const struct place *place, enum touch touch)
+{
+    struct command *command = call->git.command;
+    const char *name = path_name(place->path);
+    if (is_shared_object(call, place->path))
+        return 0;
+    if (command->stopped)
+        return -EACCES;
+    if (streq(name, "index.lock")) {
+        if (touch == TOUCH_MOVE && command->deferred.n)
+            return deny_content(call, format(&call->cx, "%s", *command->deferred.at),
+                                "nobody has vouched for its removal");
+        command->holds_index = touch == TOUCH_MAKE;
+    }
+    command->makes_repository |= touch == TOUCH_MAKE && streq(name, ".git");
+    if (touch == TOUCH_MOVE && place->exists && S_ISDIR(place->st.stx_mode))
+        return 0;
+    struct original *original = find_original(command, place->path);
+    if (original || (original = new_original(call, place, touch))) {
+        original->is_changed |= touch == TOUCH_WRITE;
+        PUSH(&call->cx, call->git.touched, original);
+    }
+    return 0;
+}
+
+long keep_for_git(struct call *call, const struct place *place, enum touch touch)
+{
+    if (!place->path || !is_git(call) || !writable_tree_over(&call->plan->rules, place->path) ||
+        !command_of(call))
+        return 0;
+    pthread_mutex_lock(&call->git.command->mutex);
+    long error = keep_locked(call, place, touch);
+    pthread_mutex_unlock(&call->git.command->mutex);
+    return error;
+}
+
+void note_moved_folder(struct call *call, const char *from, const char *to)
+{
+    struct command *command = call->git.command;
+    if (!command)
+        return;
+    pthread_mutex_lock(&command->mutex);
+    PUSH(&command->cx, command->moved,
+         {format(&command->cx, "%s", from), format(&command->cx, "%s", to)});
+    pthread_mutex_unlock(&command->mutex);
+}
+
+struct file_id id_at(const char *path)
+{
+    struct statx st;
+    return examine(AT_FDCWD, path, &st) ? (struct file_id){0} : id_of(&st);
+}
+
+void note_what_is_left(struct call *call)
+{
+    EACH (touched, call->git.touched) {
+        struct file_id left = id_at((*touched)->path);
+        pthread_mutex_lock(&call->git.command->mutex);
+        (*touched)->is_changed |= !same_file(left, (*touched)->left);
+        (*touched)->left = left;
+        pthread_mutex_unlock(&call->git.command->mutex);
+    }
+    call->git.touched.n = 0;
+}
+
+bool defer_removal(struct call *call, const char *path)
+{
+    struct command *command = command_of(call);
+    if (!command)
+        return false;
+    pthread_mutex_lock(&command->mutex);
+    bool defers = command->holds_index && !command->stopped;
+    if (defers && !strings_have(&command->deferred, path))
+        PUSH(&command->cx, command->deferred, format(&command->cx, "%s", path));
+    pthread_mutex_unlock(&command->mutex);
+    return defers;
+}
+
+static bool find_deferred(struct call *call, const char *path, bool cancels)
+{
+    struct command *command = path ? command_of(call) : NULL;
+    bool found = false;
+    if (!command)
+        return false;
+    pthread_mutex_lock(&command->mutex);
+    for (size_t i = 0; i < command->deferred.n && !found; i++) {
+        found = streq(command->deferred.at[i], path);
+        if (found && cancels)
+            command->deferred.at[i] = command->deferred.at[--command->deferred.n];
+    }
+    pthread_mutex_unlock(&command->mutex);
+    return found;
+}
+
+bool is_removal_deferred(struct call *call, const char *path)
+{
+    return find_deferred(call, path, false);
+}
+
+void cancel_deferred_removal(struct call *call, const char *path)
+{
+    find_deferred(call, path, true);
+}

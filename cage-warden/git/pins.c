@@ -1,0 +1,64 @@
+#include "cage-warden/git/pins.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cage-warden/git/protected.h"
+#include "judge/store.h"
+#include "rules/may.h"
+#include "rules/resolve.h"
+
+static bool is_changeable(struct call *call, const char *path)
+{
+    const struct rules *rules = &call->plan->rules;
+    return writable_tree_over(rules, path) ||
+           in_scratch(rules_may(&call->cx, rules, MAY_READ, path));
+}
+
+const char *follow_pointer(struct call *call, const char *start, const char *text, strings *way)
+{
+    struct ctx *cx = &call->cx;
+    struct resolver r = resolver(cx, &host_view);
+    const char *path = *text == '/' ? "/" : start;
+    for (size_t length; (length = strcspn(text += strspn(text, "/"), "/")); text += length) {
+        struct resolved to = resolve_with(&r, path_join(cx, path, substring(cx, text, length)));
+        if (to.guessed || (to.node.type != NODE_FOLDER && to.node.type != NODE_MISSING))
+            return NULL;
+        EACH (link, to.links)
+            if (path_within(link->path, "/proc") || is_changeable(call, link->path))
+                return NULL;
+        path = to.path;
+        /* No pin holds in the run's own space. On T1 the way to a workspace can pass through it. */
+        struct verdict verdict = rules_may(cx, &call->plan->rules, MAY_READ, path);
+        if (in_scratch(verdict) && !streq(verdict.rule->path, path))
+            return NULL;
+        PUSH(cx, *way, path);
+    }
+    return path;
+}
+
+void pin_paths(struct call *call, const strings *way, const char *pointer)
+{
+    EACH (end, *way)
+        for (const char *path = *end;
+             writable_tree_over(&call->plan->rules, path) && !is_tree_top(call, path);
+             path = path_parent(&call->cx, path))
+            trust_add(call->warden->trust, PINNED_PATHS, path, pointer);
+}
+
+void pin_former_top(struct call *call, const char *top)
+{
+    const char *entry = path_join(&call->cx, top, ".git");
+    if (was_made(entry))
+        return;
+    trust_add(call->warden->trust, FORMER_TOPS, top, "removed");
+    pin_paths(call, &(strings){&top, 1, 0}, entry);
+}
+
+const char *pinned_for(struct call *call, const char *path)
+{
+    strings pointers = trust_read(&call->cx, call->warden->trust, PINNED_PATHS, path);
+    EACH (pointer, pointers)
+        if (call->plan->facts->view->look(*pointer).type != NODE_MISSING)
+            return *pointer;
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* A path that one of git's files leads to must keep its meaning, or that file could be turned to
+ * any repository on the host. So the folders on its way are pinned for as long as the file exists:
+ * such a name can be made by mkdir and by nothing else. */
+#pragma once
+
+#include "cage-warden/call.h"
+
+/* Where `text` leads from the folder `start`, with each path on the way added to `way`. NULL if it
+ * meets a file, or a link that the run could change. */
+const char *follow_pointer(struct call *call, const char *start, const char *text, strings *way);
+
+/* The call must be alone. */
+void pin_paths(struct call *call, const strings *way, const char *pointer);
+
+/* Before a repository's ".git" goes: the names at its top stay protected, unless the run made it.
+ */
+void pin_former_top(struct call *call, const char *top);
+
+/* The file for which `path` is pinned, or NULL. */
+const char *pinned_for(struct call *call, const char *path);

@@ -1,0 +1,168 @@
+#include "cage-warden/git/pointers.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cage-warden/git/pins.h"
+#include "cage-warden/git/protected.h"
+#include "judge/config.h"
+#include "judge/store.h"
+#include "rules/handoff.h"
+
+/* The one line of a file, after `prefix`; or NULL. */
+static const char *only_line(struct call *call, struct content content, const char *prefix)
+{
+    const char *text = after(content.bytes, prefix);
+    size_t length = text ? strcspn(text, "\r\n") : 0;
+    if (!length || strlen(content.bytes) != content.size ||
+        (text[length] && !streq(text + length, "\n")))
+        return NULL;
+    return substring(&call->cx, text, length);
+}
+
+/* Whether it is in a git folder's "modules" or "worktrees". */
+static bool is_inner_git_folder(struct call *call, const char *path)
+{
+    return handoff_causes(&call->cx, &call->plan->rules, path).git_folder.handoff == HANDOFF_NEAR &&
+           is_free_folder(call, path);
+}
+
+const char *judge_dot_git(struct call *call, const char *path, struct content new)
+{
+    strings way = {0};
+    const char *text = only_line(call, new, "gitdir: ");
+    const char *folder =
+        text ? follow_pointer(call, path_parent(&call->cx, path), text, &way) : NULL;
+    if (!folder || !is_inner_git_folder(call, folder))
+        return "it may lead only to a worktree or a submodule of a repository that the cage guards";
+    pin_paths(call, &way, path);
+    return NULL;
+}
+
+bool pin_moved_dot_git(struct call *call, const char *path, struct content content)
+{
+    return after(content.bytes, "gitdir: /") && !judge_dot_git(call, path, content);
+}
+
+const char *judge_commondir(struct call *call, const char *path, struct content new)
+{
+    const char *text = only_line(call, new, "");
+    const char *all = path_parent(&call->cx, path_parent(&call->cx, path));
+    if (text && streq(text, "../..") && streq(path_name(all), "worktrees") &&
+        is_free_folder(call, path_parent(&call->cx, all)))
+        return NULL;
+    return "it may lead only to the repository that holds it";
+}
+
+/* `git worktree repair` and `remove` write where this leads. */
+const char *judge_gitdir(struct call *call, const char *path, struct content new)
+{
+    struct ctx *cx = &call->cx;
+    strings way = {0};
+    const char *text = only_line(call, new, ""), *top = NULL;
+    if (text && strchr(text, '/') && streq(path_name(text), ".git"))
+        top = follow_pointer(call, path_parent(cx, path),
+                             substring(cx, text, strlen(text) - strlen(".git")), &way);
+    if (!top || !is_free_folder(call, top) || is_tree_top(call, top))
+        return "a worktree must lie inside a writable tree";
+    pin_paths(call, &way, path);
+    return NULL;
+}
+
+/* The folder from which git takes a remote's relative path, or NULL if that is not known. */
+static const char *work_tree_of(struct call *call, const char *git_folder, struct content config)
+{
+    git_pointers all = {0};
+    const char *top = is_inner_git_folder(call, git_folder) ? NULL : git_folder;
+    if (streq(path_name(git_folder), ".git"))
+        top = path_parent(&call->cx, git_folder);
+    find_pointers(&call->cx, config.bytes, config.size, &all);
+    EACH (pointer, all)
+        if (pointer->kind == POINTS_TO_WORKTREE)
+            top = real_path(&call->cx, &host_view, path_join(&call->cx, git_folder, pointer->path));
+    return top;
+}
+
+/* git also tries a remote's path with ".git" after it. */
+static const char *follow_remote(struct call *call, const char *top, const char *text, strings *way)
+{
+    const char *path = top || *text == '/' ? follow_pointer(call, top, text, way) : NULL;
+    const char *written = path_clean(&call->cx, text);
+    if (!path || !follow_pointer(call, top, concatenated(&call->cx, written, ".git"), way))
+        return NULL;
+    return path;
+}
+
+/* A clone may come from a repository that the run can only read. */
+static bool may_lead_to_remote(struct call *call, const char *top,
+                               const struct git_pointer *pointer, bool is_new, strings *way)
+{
+    if (!top && !pointer->is_url && !strchr(pointer->path, '/') && *pointer->path != '.')
+        return true;
+    const char *path = follow_remote(call, top, pointer->path, way);
+    if (!path)
+        return false;
+    if (is_free_folder(call, path) ||
+        (!pointer->is_url && top && streq(path_parent(&call->cx, path), top)))
+        return true;
+    struct verdict verdict = rules_may(&call->cx, &call->plan->rules, MAY_READ, path);
+    return is_new && verdict.allowed && !in_scratch(verdict) &&
+           host_view.look(path).type == NODE_FOLDER;
+}
+
+/* Programs that the settings name by a relative path run there, so it stays a top for good. */
+static bool may_lead_to_work_tree(struct call *call, const char *git_folder, const char *text,
+                                  strings *way)
+{
+    const char *top = follow_pointer(call, git_folder, text, way);
+    if (!top || !is_inner_git_folder(call, git_folder) || !is_free_folder(call, top) ||
+        is_tree_top(call, top) ||
+        host_view.look(path_join(&call->cx, top, ".git")).type != NODE_FILE)
+        return false;
+    trust_add(call->warden->trust, FORMER_TOPS, top, "submodule");
+    return true;
+}
+
+const char *judge_configuration(struct call *call, const char *path, struct content old,
+                                struct content new)
+{
+    struct ctx *cx = &call->cx;
+    const char *git_folder = path_parent(cx, path), *shared = path_join(cx, git_folder, "config");
+    bool is_new = was_made(shared) || (streq(path, shared) && !old.mode);
+    struct config_verdict verdict =
+        judge_config(cx, (struct config_change){old.bytes, new.bytes, old.size, new.size, is_new,
+                                                call->plan->rules.uses_lfs, call->plan->policy});
+    if (verdict.refusal)
+        return verdict.refusal;
+    strings way = {0};
+    const char *top = verdict.pointers.n ? work_tree_of(call, git_folder, new) : NULL;
+    EACH (pointer, verdict.pointers) {
+        if (pointer->kind == POINTS_TO_WORKTREE &&
+            !may_lead_to_work_tree(call, git_folder, pointer->path, &way))
+            return "core.worktree may lead only from a submodule's git folder to that submodule";
+        if (pointer->kind == POINTS_TO_REMOTE &&
+            !may_lead_to_remote(call, top, pointer, is_new, &way))
+            return format(
+                cx, "%s must lead, through no link, to a folder that the policy grants for writing",
+                pointer->key);
+    }
+    pin_paths(call, &way, path);
+    return NULL;
+}
+
+bool pin_configuration(struct call *call, const char *path, struct content content, bool moves)
+{
+    git_pointers all = {0};
+    strings way = {0};
+    if (!find_pointers(&call->cx, content.bytes, content.size, &all))
+        return false;
+    const char *top = work_tree_of(call, path_parent(&call->cx, path), content);
+    EACH (pointer, all) {
+        if (moves && (pointer->kind == POINTS_TO_WORKTREE || *pointer->path != '/'))
+            return false;
+        if (pointer->kind == POINTS_TO_REMOTE && pointer->is_url &&
+            !follow_remote(call, top, pointer->path, &way))
+            return false;
+    }
+    pin_paths(call, &way, path);
+    return true;
+}
