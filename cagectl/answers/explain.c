@@ -243,6 +243,9 @@ static void ask_file(const struct inquiry *q)
     if (plan->policy->undo && right == MAY_WRITE && !d->obstacle && verdict.allowed &&
         !in_scratch(verdict) && !verdict.rule->direct)
         d->caveat = "fs.undo records the change first, and it fails if the original cannot be kept";
+    if (d->class == CLASS_TRUST_HANDOFF && d->obstacle && plan->guard)
+        d->caveat = "in a repository it can still be replaced by harmless content, or by a version "
+                    "that cagectl trust has recorded; see GIT in cage-policy(5)";
     if (q->type == NODE_BLOCKED || (q->type == NODE_MISSING && right != MAY_WRITE))
         d->caveat = "the path does not exist now, or cannot be reached";
 }
