@@ -331,3 +331,37 @@ def test_a_former_top_is_released_unless_it_is_a_repository_again(plain_box):
     assert all(record(box, top, "tops").exists() for top in tops)
     assert "released: 1" in trust(box, "--yes").output
     assert [record(box, top, "tops").exists() for top in tops] == [False, True, True]
+
+
+def assert_refused(box, *words, **popen):
+    result = box.run("git", *words, **popen)
+    assert result.returncode != 0, result
+    assert ".envrc" in result.stderr and "cagectl trust" in result.stderr
+
+
+def test_a_switch_is_refused_until_its_version_is_trusted(box):
+    path = with_branch(box).workspace / ".envrc"
+    host(box, "version gone 'rm .envrc'; version mode 'chmod +x .envrc'")
+    assert_refused(box, "switch", "two")
+    assert trust(box).returncode == 1
+    assert_refused(box, "switch", "two")
+    assert path.read_text() == "one\n"
+    assert box.git("status", "-sb") == "## main\n"
+    trust(box, "--yes").output
+    result = box.sh(
+        """git switch -q two; cat .envrc; git switch -q gone; test ! -e .envrc
+        git switch -q mode; test -x .envrc; git switch -q main; git status -sb"""
+    )
+    assert (result.output, result.stderr) == ("two\n## main\n", "")
+
+
+def test_a_clone_without_a_checkout_can_be_trusted_and_checked_out(box):
+    with_branch(box)
+    host(box, "git clone -q --bare . sub/origin.git")
+    clone = box.workspace / "sub/clone"
+    run = {"cwd": clone.parent}
+    box.sh("git clone -q --no-checkout origin.git clone", **run).output
+    assert_refused(box, "-C", "clone", "checkout", **run)
+    trust(box, "--yes", cwd=clone).output
+    result = box.sh("cd clone; git checkout -q; git status -s; cat .envrc", **run)
+    assert (result.output, result.stderr) == ("one\n", "")
