@@ -1,5 +1,6 @@
 #include "base/path.h"
 #include "cagectl/trust/trust.h"
+#include "rules/handoff.h"
 
 static bool add_workspace(struct ctx *cx, const char *workspace, struct protection *protection)
 {
@@ -27,21 +28,13 @@ bool find_protection(struct ctx *cx, const char *top, const char *cwd, struct pr
     return streq(cx->error.code, "hard-deny"); /* no run has that folder as its workspace */
 }
 
-static bool is_in_git_folder(const struct rules *rules, const char *path)
-{
-    EACH (rule, rules->table)
-        if (rule->effect == EFFECT_GITDIR && path_within(path, rule->path))
-            return true;
-    return false;
-}
-
 bool is_protected(const struct protection *protection, const char *path)
 {
     CTX(cx);
     EACH (rules, protection->of_workspaces) {
         struct verdict verdict = rules_may(&cx, rules, MAY_WRITE, path);
         if (!verdict.allowed && verdict.class == CLASS_TRUST_HANDOFF)
-            return !is_in_git_folder(rules, path);
+            return handoff_causes(&cx, rules, path).git_folder.handoff != HANDOFF_INSIDE;
     }
     return false;
 }

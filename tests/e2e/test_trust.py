@@ -105,6 +105,7 @@ def test_it_finds_every_kind_of_version_wherever_git_may_pass(repo):
         version link 'ln -sf README .envrc'
         version far 'echo between >.envrc; commit; echo one >.envrc'
         version plain 'mkdir sub; echo free | tee README sub/.envrc'
+        version inert 'mkdir .vscode; echo {} >.vscode/extensions.json'
         version remote 'echo remote >.envrc'
         git update-ref refs/remotes/origin/x remote; git branch -qD remote
         version tagged 'echo tagged >.envrc'; git tag v1 tagged; git branch -qD tagged
@@ -365,3 +366,11 @@ def test_a_clone_without_a_checkout_can_be_trusted_and_checked_out(box):
     trust(box, "--yes", cwd=clone).output
     result = box.sh("cd clone; git checkout -q; git status -s; cat .envrc", **run)
     assert (result.output, result.stderr) == ("one\n", "")
+
+
+def test_a_released_folder_is_an_ordinary_one(box):
+    box.git("init", "-q", "old")
+    box.sh("rm -rf old/.git").output
+    assert box.call(harness.creating("old/.envrc")) in harness.DENIED
+    assert "released: 1" in trust(box, "--yes").output
+    assert box.call(harness.creating("old/.envrc")) == "ok"
