@@ -44,6 +44,11 @@ long deny_content(struct call *call, const char *path, const char *reason)
     return deny_entry(call, path, (struct verdict){.class = CLASS_TRUST_HANDOFF});
 }
 
+void forget_denial(struct call *call)
+{
+    call->denial = (struct denial){0};
+}
+
 long deny_call(struct call *call, enum call_group group)
 {
     const struct call_rule *rule = &call->plan->calls[group];

@@ -10,6 +10,8 @@ long deny_entry(struct call *call, const char *path, struct verdict verdict);
 long deny_content(struct call *call, const char *path, const char *reason); /* by a judge */
 long deny_call(struct call *call, enum call_group group); /* by the plan's rule for `group` */
 
+void forget_denial(struct call *call); /* for a call that is let through after all */
+
 /* Once a call has failed or been left to the kernel: records what was noted. A path that was
  * missing counts as a denial if only the cage lacks it. */
 void record_call(struct call *call);

@@ -104,8 +104,12 @@ long guard_symlink(struct call *call, const struct file_request *r)
     if (!*r->path2)
         return -ENOENT;
     long error = find_new_entry(call, r->dir, r->path, CHANGE_PLACE_FOLDER_OR_LINK, &place);
-    if (error == -EACCES && call->denied_by.class == CLASS_TRUST_HANDOFF && !call->reason)
-        return place_protected_link(call, &place, r->path2);
+    if (error == -EACCES && call->denied_by.class == CLASS_TRUST_HANDOFF && !call->reason) {
+        if (!probes_links(call, &place, r->path2))
+            return place_protected_link(call, &place, r->path2);
+        forget_denial(call);
+        error = admit_name(call, &place, CHANGE_PLACE_FOLDER_OR_LINK);
+    }
     struct new_entry entry = {NEW_SYMLINK, .target = r->path2};
     return error ? error : place_entry(call, &place, entry);
 }

@@ -10,6 +10,9 @@
 #include "cage-warden/git/versions.h"
 #include "cage-warden/watch.h"
 #include "judge/config.h"
+#include "rules/handoff.h"
+
+#include <fnmatch.h>
 
 static const char unknown_version[] = "nobody has vouched for this version";
 
@@ -124,7 +127,7 @@ long place_protected_link(struct call *call, struct place *place, const char *ta
 {
     if (protection_of(call, place->path).kind != TRACKED_FILE || strchr(place->name, '/'))
         return -EACCES;
-    call->denial = (struct denial){0};
+    forget_denial(call);
     return replace_judged(call, place, (struct content){S_IFLNK, target, strlen(target), .fd = -1});
 }
 
@@ -186,6 +189,21 @@ bool may_change_metadata(struct call *call, const struct place *place)
     struct protection protection = protection_of(call, place->path);
     return protection.removable && protection.kind != TRACKED_FILE && protection.kind != GIT_HOOK &&
            protection.kind != GIT_OTHER;
+}
+
+/* `git init` makes this link, also under "modules", where a link could stand for a git folder. What
+ * this one leads to is guarded in the same way. */
+bool probes_links(struct call *call, const struct place *place, const char *target)
+{
+    const struct rules *rules = &call->plan->rules;
+    const char *name = path_name(place->path);
+    if (!streq(target, "testing") || fnmatch("t??????", name, 0) || call->denied_by.rule)
+        return false;
+    EACH (path, rules->top_paths)
+        if (!strncasecmp(*path, name, strlen(name)))
+            return false;
+    return handoff_causes(&call->cx, rules, place->path).git_folder.handoff == HANDOFF_NEAR &&
+           rules_may(&call->cx, rules, MAY_WRITE, place->path).allowed;
 }
 
 /* `git init` toggles this bit, and would set core.fileMode to false if it could not. */

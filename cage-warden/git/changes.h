@@ -22,4 +22,5 @@ long remove_protected(struct call *call, struct place *place, int flags, struct 
 bool may_make_folder(struct call *call, const struct place *place);
 bool may_make_sample(struct call *call, const struct place *place);
 bool may_change_metadata(struct call *call, const struct place *place);
+bool probes_links(struct call *call, const struct place *place, const char *target);
 bool probes_file_modes(struct call *call, const struct place *place, mode_t mode);

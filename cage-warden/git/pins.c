@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cage-warden/git/protected.h"
+#include "judge/config.h"
 #include "judge/store.h"
 #include "rules/may.h"
 #include "rules/resolve.h"
@@ -36,13 +37,15 @@ const char *follow_pointer(struct call *call, const char *start, const char *tex
     return path;
 }
 
-void pin_paths(struct call *call, const strings *way, const char *pointer)
+/* A pin is stored as the text, a line end and the file. */
+void pin_paths(struct call *call, const strings *way, const char *file, const char *text)
 {
+    const char *pin = format(&call->cx, "%s\n%s", strchr(text, '\n') ? "" : text, file);
     EACH (end, *way)
         for (const char *path = *end;
              writable_tree_over(&call->plan->rules, path) && !is_tree_top(call, path);
              path = path_parent(&call->cx, path))
-            trust_add(call->warden->trust, PINNED_PATHS, path, pointer);
+            trust_add(call->warden->trust, PINNED_PATHS, path, pin);
 }
 
 void pin_former_top(struct call *call, const char *top)
@@ -51,14 +54,36 @@ void pin_former_top(struct call *call, const char *top)
     if (was_made(entry))
         return;
     trust_add(call->warden->trust, FORMER_TOPS, top, "removed");
-    pin_paths(call, &(strings){&top, 1, 0}, entry);
+    pin_paths(call, &(strings){&top, 1, 0}, entry, "");
+}
+
+/* When in doubt, yes. */
+static bool still_names(struct call *call, const char *file, const char *text)
+{
+    if (call->plan->facts->view->look(file).type == NODE_MISSING)
+        return false;
+    const char *bytes = *text ? host_view.read_file(&call->cx, file) : NULL;
+    git_pointers all = {0};
+    if (!bytes || strstr(bytes, text))
+        return true;
+    if (!after(path_name(file), "config"))
+        return false;
+    if (!find_pointers(&call->cx, bytes, strlen(bytes), &all))
+        return true;
+    EACH (pointer, all)
+        if (streq(pointer->path, text))
+            return true;
+    return false;
 }
 
 const char *pinned_for(struct call *call, const char *path)
 {
-    strings pointers = trust_read(&call->cx, call->warden->trust, PINNED_PATHS, path);
-    EACH (pointer, pointers)
-        if (call->plan->facts->view->look(*pointer).type != NODE_MISSING)
-            return *pointer;
+    strings pins = trust_read(&call->cx, call->warden->trust, PINNED_PATHS, path);
+    EACH (pin, pins) {
+        size_t length = strcspn(*pin, "\n");
+        const char *file = *pin + length + strspn(*pin + length, "\n");
+        if (still_names(call, file, substring(&call->cx, *pin, length)))
+            return file;
+    }
     return NULL;
 }

@@ -1,6 +1,6 @@
 /* A path that one of git's files leads to must keep its meaning, or that file could be turned to
- * any repository on the host. So the folders on its way are pinned for as long as the file exists:
- * such a name can be made by mkdir and by nothing else. */
+ * any repository on the host. So the folders on its way are pinned for as long as the file leads
+ * there: such a name can be made by mkdir and by nothing else. */
 #pragma once
 
 #include "cage-warden/call.h"
@@ -9,8 +9,8 @@
  * meets a file, or a link that the run could change. */
 const char *follow_pointer(struct call *call, const char *start, const char *text, strings *way);
 
-/* The call must be alone. */
-void pin_paths(struct call *call, const strings *way, const char *pointer);
+/* For as long as `file` names `text`, or exists if that is "". The call must be alone. */
+void pin_paths(struct call *call, const strings *way, const char *file, const char *text);
 
 /* Before a repository's ".git" goes: the names at its top stay protected, unless the run made it.
  */

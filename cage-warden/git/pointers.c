@@ -34,7 +34,7 @@ const char *judge_dot_git(struct call *call, const char *path, struct content ne
         text ? follow_pointer(call, path_parent(&call->cx, path), text, &way) : NULL;
     if (!folder || !is_inner_git_folder(call, folder))
         return "it may lead only to a worktree or a submodule of a repository that the cage guards";
-    pin_paths(call, &way, path);
+    pin_paths(call, &way, path, text);
     return NULL;
 }
 
@@ -64,7 +64,7 @@ const char *judge_gitdir(struct call *call, const char *path, struct content new
                              substring(cx, text, strlen(text) - strlen(".git")), &way);
     if (!top || !is_free_folder(call, top) || is_tree_top(call, top))
         return "a worktree must lie inside a writable tree";
-    pin_paths(call, &way, path);
+    pin_paths(call, &way, path, text);
     return NULL;
 }
 
@@ -133,9 +133,9 @@ const char *judge_configuration(struct call *call, const char *path, struct cont
                                                 call->plan->rules.uses_lfs, call->plan->policy});
     if (verdict.refusal)
         return verdict.refusal;
-    strings way = {0};
     const char *top = verdict.pointers.n ? work_tree_of(call, git_folder, new) : NULL;
     EACH (pointer, verdict.pointers) {
+        strings way = {0};
         if (pointer->kind == POINTS_TO_WORKTREE &&
             !may_lead_to_work_tree(call, git_folder, pointer->path, &way))
             return "core.worktree may lead only from a submodule's git folder to that submodule";
@@ -144,25 +144,26 @@ const char *judge_configuration(struct call *call, const char *path, struct cont
             return format(
                 cx, "%s must lead, through no link, to a folder that the policy grants for writing",
                 pointer->key);
+        bool is_name = pointer->kind == POINTS_TO_REMOTE && !pointer->is_url;
+        pin_paths(call, &way, path, is_name ? "" : pointer->path);
     }
-    pin_paths(call, &way, path);
     return NULL;
 }
 
 bool pin_configuration(struct call *call, const char *path, struct content content, bool moves)
 {
     git_pointers all = {0};
-    strings way = {0};
     if (!find_pointers(&call->cx, content.bytes, content.size, &all))
         return false;
     const char *top = work_tree_of(call, path_parent(&call->cx, path), content);
     EACH (pointer, all) {
+        strings way = {0};
         if (moves && (pointer->kind == POINTS_TO_WORKTREE || *pointer->path != '/'))
             return false;
         if (pointer->kind == POINTS_TO_REMOTE && pointer->is_url &&
             !follow_remote(call, top, pointer->path, &way))
             return false;
+        pin_paths(call, &way, path, pointer->path);
     }
-    pin_paths(call, &way, path);
     return true;
 }
