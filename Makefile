@@ -25,7 +25,8 @@ PROGRAMS = cage-exec cage-exec-session cage-run cagectl
 HELPERS = $(SYSTEM_HELPERS) cage-permit
 # The programs find their helpers from their own folder, in the build as in any prefix.
 LIBEXEC = libexec/cage-exec
-PLACES = $(B)/$(LIBEXEC)/places.linux $(B)/$(LIBEXEC)/places.macos
+DATA = $(B)/$(LIBEXEC)/data
+DATA_SOURCES = $(sort $(wildcard presets/*.json lib/*/*.txt))
 HELPERDIR = $(dir $(BINDIR:%/=%))$(LIBEXEC)
 SYSTEM := $(if $(filter Darwin,$(shell uname -s)),darwin,linux)
 
@@ -68,7 +69,7 @@ LINK = $(CC) $(CFLAGS) $(SYSTEM_LDFLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
 LIB_OBJECTS = $(call objects,$(patsubst %,lib/%/*.c,base policy rules plan darwin permit launch)) \
-	$(SYSTEM_OBJECTS) $(B)/gen/presets.o $(B)/gen/places.o $(B)/gen/stamp.o
+	$(SYSTEM_OBJECTS) $(B)/gen/places.o $(B)/gen/stamp.o
 
 .PHONY: all install uninstall clean prerequisites
 .DELETE_ON_ERROR:
@@ -87,7 +88,7 @@ $(GOALS): deps
 	@:
 else
 
-all: $(PROGRAMS:%=$(B)/%) $(HELPERS:%=$(B)/$(LIBEXEC)/%) $(PLACES)
+all: $(PROGRAMS:%=$(B)/%) $(HELPERS:%=$(B)/$(LIBEXEC)/%) $(DATA)
 
 prerequisites:
 ifeq ($(SYSTEM),darwin)
@@ -103,20 +104,16 @@ $(B)/obj/%.o: %.c | prerequisites
 $(B)/gen/%.o: $(B)/gen/%.c
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(B)/gen/presets.c: tools/embed-presets.sh $(wildcard presets/*.json)
-	@mkdir -p $(@D)
-	$^ >$@
-
 $(B)/gen/places.c: tools/compile-places.sh lib/rules/places.txt
 	@mkdir -p $(@D)
 	$^ names >$@
 
-$(PLACES): $(B)/$(LIBEXEC)/places.%: tools/compile-places.sh lib/rules/places.txt $(B)/gen/stamp
+$(DATA): $(B)/gen/stamp $(DATA_SOURCES) tools/compile-data.sh tools/compile-places.sh
 	@mkdir -p $(@D)
-	{ tr '\n' '\0' <$(B)/gen/stamp && $(wordlist 1,2,$^) $*; } >$@
+	tools/compile-data.sh $(filter-out tools/%,$^) >$@
 
 # A helper serves only a launcher that was built from the same sources.
-$(B)/gen/stamp: $(sort $(wildcard $(addsuffix /*.[ch],lib/* lib/*/* cage-* cage-*/*) lib/*/*.txt))
+$(B)/gen/stamp: $(sort $(wildcard $(addsuffix /*.[ch],lib/* lib/*/* cage-* cage-*/*))) $(DATA_SOURCES)
 	@mkdir -p $(@D)
 	@echo "$(VERSION) $$(cat $^ | cksum)" >$@
 
@@ -147,7 +144,7 @@ $(B)/$(LIBEXEC)/%: $$(call objects_of,$$*) $(B)/libcage.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(STATIC_LIBS) $(LIBS)
 
-$(PROGRAMS:%=$(B)/%): $(B)/%: $(B)/bin/%
+$(PROGRAMS:%=$(B)/%): $(B)/%: $(B)/bin/% | $(DATA)
 	ln -sf bin/$* $@
 
 # For the unit tests and the fuzzers: the parts of programs that they call.
@@ -161,7 +158,7 @@ manual = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(1)
 install: all
 	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS:%=$(B)/bin/%)
 	$(foreach name,$(HELPERS),install -Dm755 -t '$(DESTDIR)$(HELPERDIR)' $(B)/$(LIBEXEC)/$(name) &&) true
-	install -Dm644 -t '$(DESTDIR)$(HELPERDIR)' $(PLACES)
+	install -Dm644 -t '$(DESTDIR)$(HELPERDIR)' $(DATA)
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec' lib/rules/places.txt
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/policies' policies/*.json
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/cage-exec/schema' schema/*.json

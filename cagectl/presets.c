@@ -1,6 +1,8 @@
 /* cagectl presets: the list, or one preset as a policy that extends nothing. */
 #include "cagectl.h"
 
+#include "launch/helper.h"
+
 static enum answer show(struct ctx *cx, const char *name)
 {
     struct policy policy = {0};
@@ -12,11 +14,14 @@ static enum answer show(struct ctx *cx, const char *name)
 
 enum answer cagectl_presets(struct ctx *cx, struct cagectl_options *options)
 {
+    if (!load_data(cx))
+        return ANSWER_BAD_INPUT;
     if (options->operands.n)
         return show(cx, options->operands.at[0]);
     cJSON *answer = json_object(cx), *list = cJSON_AddArrayToObject(answer, "presets");
-    for (const struct preset *preset = presets; preset->name; preset++) {
-        const char *name = format(cx, "%s@%d", preset->name, preset->version);
+    preset_list presets = all_presets(cx);
+    EACH (preset, presets) {
+        const char *name = preset->full_name;
         const cJSON *text = json_parse(cx, "bad-policy", name, preset->text, strlen(preset->text));
         struct policy policy = {0};
         if (!text || !policy_add_preset(cx, &policy, name))

@@ -32,7 +32,7 @@ test: test-unit all test-programs
 $(B)/unit-tests: $(call objects,tests/unit/*.c) $(B)/libparts.a $(B)/libcage.a
 	$(LINK) -Wl,--no-gc-sections -o $@ $^ $(LIBS) $$($(PKG_CONFIG) --libs criterion)
 
-test-unit: $(B)/unit-tests $(PLACES)
+test-unit: $(B)/unit-tests $(DATA)
 	@mkdir -p $(REPORTS)
 	CAGE_TEST_BUILD='$(B)' $< --xml=$(REPORTS)/unit.xml
 	@grep -q '<testcase' $(REPORTS)/unit.xml || { echo 'No unit test ran.' >&2; exit 1; }

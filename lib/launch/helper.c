@@ -1,15 +1,12 @@
 #include "launch/helper.h"
 
+#include "base/data.h"
 #include "base/fd.h"
-#include "base/flat.h"
 #include "base/path.h"
-#include "rules/system.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,13 +44,17 @@ const char *helper_path(struct ctx *cx, enum helper helper)
     return find_folder(cx) ? path_join(cx, folder.path, names[helper]) : NULL;
 }
 
+static const char *data_path(struct ctx *cx)
+{
+    return path_join(cx, folder.path, "data");
+}
+
 void protect_helpers(struct ctx *cx, struct facts *facts)
 {
-    static const char *const places[] = {"places.linux", "places.macos"};
     EACH_OF (name, names)
         PUSH(cx, facts->own_files, path_join(cx, folder.path, *name));
-    EACH_OF (name, places)
-        PUSH(cx, facts->own_files, path_join(cx, folder.path, *name));
+    facts->data_file = data_path(cx);
+    PUSH(cx, facts->own_files, facts->data_file);
 }
 
 static bool check_folder(struct ctx *cx)
@@ -67,24 +68,16 @@ static bool check_folder(struct ctx *cx)
                 folder.path);
 }
 
-bool load_places(struct ctx *cx, struct facts *facts)
+bool load_data(struct ctx *cx)
 {
+    if (data_is_mapped())
+        return true;
     if (!check_folder(cx))
         return false;
-    const char *path = path_join(cx, folder.path, system_of(facts)->places);
-    OWNED int fd = open(path, O_RDONLY | O_CLOEXEC);
-    off_t end = lseek(fd, 0, SEEK_END);
-    char *bytes = end < 0 ? MAP_FAILED : mmap(NULL, (size_t)end, PROT_READ, MAP_PRIVATE, fd, 0);
-    size_t size = (size_t)end, stamp = strlen(build_stamp) + 1;
-    if (bytes == MAP_FAILED || size <= stamp || memcmp(bytes, build_stamp, stamp) != 0 ||
-        bytes[size - 2] || bytes[size - 1])
-        return fail(cx, "system",
-                    "%s is missing, damaged or of another version; install this program whole",
-                    path);
-    facts->places.at = bytes + stamp;
-    facts->places.n = size - stamp;
-    facts->places_file = path;
-    return true;
+    const char *path = data_path(cx);
+    return data_map(path) ||
+           fail(cx, "system",
+                "%s is missing, damaged or of another version; install this program whole", path);
 }
 
 bool helper_prepare(struct ctx *cx, enum helper helper, const descriptors *keep,

@@ -9,10 +9,10 @@ enum helper { HELPER_WARDEN, HELPER_PROXY, HELPER_PERMIT, HELPERS };
 /* Where a helper belongs, whether or not it is there. NULL if our own file is unknown. */
 const char *helper_path(struct ctx *cx, enum helper helper);
 
-/* Adds the places of the hard-deny classes, which lie beside the helpers, to `facts`. */
-bool load_places(struct ctx *cx, struct facts *facts);
+/* Maps the file of base/data.h, unless that is done. */
+bool load_data(struct ctx *cx);
 
-/* After load_places: makes all that is in the helpers' folder the launcher's own files. */
+/* After load_data: makes all that is in the helpers' folder the launcher's own files. */
 void protect_helpers(struct ctx *cx, struct facts *facts);
 
 /* A helper gets an empty environment, its channel, and the descriptors of `keep`, where -1 stands

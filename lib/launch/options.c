@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/helper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -309,8 +310,10 @@ bool options_check_for_macos(struct ctx *cx, const struct options *options)
 
 void print_help_footer(const char *program)
 {
+    CTX(cx);
+    preset_list presets = load_data(&cx) ? all_presets(&cx) : (preset_list){0};
     printf("\nPresets:");
-    for (const struct preset *preset = presets; preset->name; preset++)
+    EACH (preset, presets)
         if (preset->version == 1)
             printf(" %s", preset->name);
     printf("\nSee %s(1) and cage-policy(5).\n", program);

@@ -84,6 +84,8 @@ static bool read_policy(struct ctx *cx, const struct options *options, struct so
 bool source_read(struct ctx *cx, const struct options *options, struct source *source)
 {
     *source = (struct source){0};
+    if (!load_data(cx))
+        return false;
     bool read = options->preset ? policy_add_preset(cx, &source->policy, options->preset)
                                 : read_policy(cx, options, source);
     if (!read || !reserve_standard_streams(cx)) /* --policy-fd may have been one */
@@ -147,8 +149,6 @@ bool prepare_unbound(struct ctx *cx, const struct options *options, const struct
     p->facts.policy_file = source->file;
     if (source->name)
         PUSH(cx, p->facts.own_files, source->name);
-    if (!load_places(cx, &p->facts))
-        return false;
     protect_programs(cx, &p->facts);
     protect_trust_folder(cx, &p->policy, &p->facts);
     return find_cwd(cx, p) && find_bindings(cx, p);

@@ -12,7 +12,7 @@ struct source {
     const char *name; /* the name of it that the run must not change, or NULL */
 };
 
-/* Closes --policy-fd. */
+/* Also loads the data file, and closes --policy-fd. */
 bool source_read(struct ctx *cx, const struct options *options, struct source *source);
 
 /* The policy as it applies to this user in this folder. */

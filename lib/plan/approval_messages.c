@@ -1,5 +1,6 @@
 #include "plan/approval_messages.h"
 
+#include "base/data.h"
 #include "policy/flat.h"
 
 static void flat_environment(struct flat *flat, char ***environment)
@@ -16,8 +17,6 @@ static void flat_environment(struct flat *flat, char ***environment)
 static void flat_facts(struct flat *flat, struct facts *facts)
 {
     FLAT(flat, facts->macos);
-    FLAT_VEC(flat, facts->places);
-    flat_bytes(flat, facts->places.at, facts->places.n);
     FLAT(flat, facts->uid);
     flat_text(flat, &facts->home);
     flat_strings(flat, &facts->homes);
@@ -68,6 +67,7 @@ static void flat_grants(struct flat *flat, struct passed_grants *grants)
 
 void flat_approval_question(struct flat *flat, struct approval_question *question)
 {
+    flat_data(flat);
     flat_policy(flat, &question->policy);
     flat_facts(flat, &question->facts);
     flat_invocation(flat, &question->invocation);

@@ -1,12 +1,29 @@
 #include "plan/need.h"
 
+#include "base/data.h"
+#include "base/text.h"
+
+static void add_texts(struct shortfall *shortfall)
+{
+    for (const char *id = data_list("gaps"); *id; id = data_next(shortfall->remedy)) {
+        shortfall->reason = data_next(id);
+        shortfall->remedy = data_next(shortfall->reason);
+        if (streq(id, shortfall->id))
+            return;
+    }
+    shortfall->reason = shortfall->remedy = "";
+}
+
 static void record(struct ctx *cx, struct plan *plan, const struct construct *construct,
                    const char *subject, enum support support, enum accept accept)
 {
     if (support == SUPPORT_GAP)
         plan->gaps++;
-    PUSH(cx, plan->shortfalls,
-         {support, construct->id, subject, construct->reason, accept, construct->remedy});
+    struct shortfall shortfall = {support,           construct->id, subject,
+                                  construct->reason, accept,        construct->remedy};
+    if (!shortfall.reason)
+        add_texts(&shortfall);
+    PUSH(cx, plan->shortfalls, shortfall);
 }
 
 enum support need(struct ctx *cx, struct plan *plan, const struct construct *construct,
@@ -30,25 +47,10 @@ enum support need(struct ctx *cx, struct plan *plan, const struct construct *con
 }
 
 static const struct construct doubts[] = {
-    [UNSEARCHED_PROTECT] =
-        {.id = "protect-search",
-         .relaxation = ACCEPT_DROP_PROTECT,
-         .reason = "a link or a setting in what was not read may lead to a writable place",
-         .remedy = "mending it, protecting less, or --waive CLASS=PATH if a class protects it"},
-    [UNSEARCHED_HIDE] =
-        {.id = "hide-search",
-         .relaxation = ACCEPT_DROP_HIDE,
-         .reason = "a file that was not looked at may have another name, which is readable",
-         .remedy = "mending it, or hiding less"},
-    [UNSEARCHED_SECRETS] = {.id = "secrets-search",
-                            .relaxation = ACCEPT_NONE,
-                            .reason =
-                                "what was not read may lead to credentials in a readable place",
-                            .remedy = "mending it, or --waive secrets=PATH"},
-    [LATE_TOKEN] =
-        {.id = "late-token",
-         .reason = "the run cannot make this file, but could read one that is made from outside",
-         .remedy = "keeping the tool's folder out of the writable trees"},
+    [UNSEARCHED_PROTECT] = {.id = "protect-search", .relaxation = ACCEPT_DROP_PROTECT},
+    [UNSEARCHED_HIDE] = {.id = "hide-search", .relaxation = ACCEPT_DROP_HIDE},
+    [UNSEARCHED_SECRETS] = {.id = "secrets-search", .relaxation = ACCEPT_NONE},
+    [LATE_TOKEN] = {.id = "late-token"},
 };
 
 void record_doubts(struct ctx *cx, struct plan *plan)

@@ -9,8 +9,8 @@ struct construct {
     unsigned exact;        /* with any one of these features */
     unsigned approximated; /* likewise, if `approximation` is accepted */
     enum accept approximation;
-    enum accept relaxation; /* runs without the construct */
-    const char *reason, *remedy;
+    enum accept relaxation;      /* runs without the construct */
+    const char *reason, *remedy; /* NULL: they are in gaps.txt */
 };
 
 /* Whatever is not exact is recorded in the plan. */

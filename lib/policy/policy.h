@@ -63,7 +63,7 @@ extern const char *const accept_names[ACCEPTS];
 enum origin_kind {
     ORIGIN_NONE,     /* no rule */
     ORIGIN_USER,     /* a policy file, the command line or an approval */
-    ORIGIN_PRESET,   /* an embedded preset */
+    ORIGIN_PRESET,   /* a built-in preset */
     ORIGIN_BASE,     /* granted if the host has it, for a base or for a key such as "tty" */
     ORIGIN_WORKTREE, /* the git folder of a workspace that is a linked worktree */
     ORIGIN_CLASS,    /* a hard-deny class */
@@ -150,9 +150,13 @@ cJSON *policy_document(struct ctx *cx);
 struct preset {
     const char *name;
     int version;
+    const char *full_name; /* NAME@V */
     const char *text;
 };
-extern const struct preset presets[]; /* embedded from presets/; ends with a NULL name */
+typedef VEC(struct preset) preset_list;
+
+/* Those of presets/, from the data file. */
+preset_list all_presets(struct ctx *cx);
 
 struct bindings {
     variables slots;  /* absolute paths */

@@ -1,19 +1,27 @@
-/* Finds an embedded preset by NAME or NAME@V. */
+/* Finds a built-in preset by NAME or NAME@V. */
+#include "base/data.h"
 #include "base/text.h"
 #include "policy/value.h"
 
-static const char *full_name(struct ctx *cx, const struct preset *preset)
+#include <stdlib.h>
+
+/* Each is two items: its full name and its text. */
+preset_list all_presets(struct ctx *cx)
 {
-    return format(cx, "%s@%d", preset->name, preset->version);
+    preset_list all = {0};
+    for (const char *item = data_list("presets"); *item; item = data_next(data_next(item))) {
+        size_t length = strcspn(item, "@");
+        int version = (int)strtoll(item + length + 1, NULL, 10);
+        PUSH(cx, all, {substring(cx, item, length), version, item, data_next(item)});
+    }
+    return all;
 }
 
-static const struct preset *find(struct ctx *cx, const char *name)
+static const struct preset *find(const preset_list *all, const char *name)
 {
     const struct preset *newest = NULL;
-    for (const struct preset *preset = presets; preset->name; preset++) {
-        if (!after(name, preset->name))
-            continue;
-        if (streq(name, full_name(cx, preset)))
+    EACH (preset, *all) {
+        if (streq(name, preset->full_name))
             return preset;
         if (streq(name, preset->name) && (!newest || preset->version > newest->version))
             newest = preset;
@@ -23,25 +31,25 @@ static const struct preset *find(struct ctx *cx, const char *name)
 
 static bool add_once(struct ctx *cx, struct policy *policy, const struct preset *preset)
 {
-    const char *name = full_name(cx, preset);
-    if (strings_have(&policy->added_presets, name))
+    if (strings_have(&policy->added_presets, preset->full_name))
         return true;
-    PUSH(cx, policy->added_presets, name);
-    const char *layer = concatenated(cx, "preset ", name);
+    PUSH(cx, policy->added_presets, preset->full_name);
+    const char *layer = concatenated(cx, "preset ", preset->full_name);
     const cJSON *document = json_parse(cx, "bad-policy", layer, preset->text, strlen(preset->text));
     return document && read_layer(cx, policy, ORIGIN_PRESET, layer, document);
 }
 
 bool policy_add_preset(struct ctx *cx, struct policy *policy, const char *name)
 {
-    const struct preset *preset = find(cx, name);
+    preset_list all = all_presets(cx);
+    const struct preset *preset = find(&all, name);
     if (!preset) {
-        strings all = {0};
-        for (preset = presets; preset->name; preset++)
-            PUSH(cx, all, full_name(cx, preset));
+        strings names = {0};
+        EACH (other, all)
+            PUSH(cx, names, other->full_name);
         return fail(cx, "bad-policy",
                     "unknown preset \"%.200s\"; use one of these, with or without its @version: %s",
-                    name, joined(cx, &all, ", "));
+                    name, joined(cx, &names, ", "));
     }
     if (!add_once(cx, policy, preset))
         return false;

@@ -90,14 +90,13 @@ static bool is_granted(const struct gatherer *g, enum right right, const char *p
     return false;
 }
 
-/* The places are a part of each of our programs, so whoever may run one may read them. */
-static void gather_places_file(struct gatherer *g)
+/* The data file is a part of each of our programs, so whoever may run one may read it. */
+static void gather_data_file(struct gatherer *g)
 {
     const struct facts *facts = g->rules->facts;
     EACH (program, facts->programs)
-        if (is_granted(g, MAY_EXEC, *program) && !is_granted(g, MAY_READ, facts->places_file))
-            allow_if_there(g, facts->places_file,
-                           (struct offer){MAY_READ, "launcher-files", false});
+        if (is_granted(g, MAY_EXEC, *program) && !is_granted(g, MAY_READ, facts->data_file))
+            allow_if_there(g, facts->data_file, (struct offer){MAY_READ, "launcher-files", false});
 }
 
 void gather_base_files(struct gatherer *g)
@@ -106,7 +105,7 @@ void gather_base_files(struct gatherer *g)
     allow_lists(g, false);
     if (g->rules->policy->base != BASE_NONE)
         gather_cgroup(g);
-    gather_places_file(g);
+    gather_data_file(g);
 }
 
 void gather_base_devices(struct gatherer *g)

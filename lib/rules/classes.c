@@ -1,6 +1,7 @@
 /* The path rules of the hard-deny classes. */
 #include "rules/classes.h"
 
+#include "base/data.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "rules/aliases.h"
@@ -212,10 +213,9 @@ static place_list find_places(struct places *places, unsigned relevant)
     place_list found = {0};
     struct gatherer *g = places->g;
     const char *pending_folder = NULL; /* it is looked up once an entry needs it */
-    for (const char *at = g->rules->facts->places.at; *at;) {
-        enum place_kind listed = place_kind_of(at);
-        const char *text = at + 1;
-        at = text + strlen(text) + 1;
+    EACH_IN_DATA (entry, system_of(g->rules->facts)->places) {
+        enum place_kind listed = place_kind_of(entry);
+        const char *text = entry + 1;
         if (listed == PLACE_FOLDER) {
             pending_folder = text;
             continue;

@@ -66,8 +66,6 @@ struct inherited_file {
 struct facts {
     bool macos;
     const struct system *system; /* NULL for Linux; read it through system_of */
-    VEC(char) places;            /* of that system; see lists.h */
-    const char *places_file;
     unsigned features;
     int landlock_abi;
     const char *kernel;
@@ -84,7 +82,8 @@ struct facts {
     const char *unique_name; /* ...and under which name */
     const char *user_tmp;    /* macOS: where xcrun keeps its cache, or NULL */
     strings own_files;       /* the launcher's binaries, the policy file, the run's reports */
-    strings programs;        /* those of them that need `places_file` to start */
+    strings programs;        /* those of them that need `data_file` to start */
+    const char *data_file;
     const char *connector;   /* our cagectl, which ssh needs to reach the proxy; or NULL */
     const char *policy_file; /* where the policy was read, or NULL */
     strings passages;        /* paths whose links must lead the same way inside */

@@ -1,5 +1,6 @@
 #include "rules/git_settings.h"
 
+#include "base/data.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "rules/gather.h"
@@ -17,89 +18,23 @@ enum form {
     FORM_ALIAS,   /* a command only after a "!" */
 };
 
-/* From git-config(1) and the pages that it refers to. A key counts under any subsection. */
-static const struct key {
-    const char *section, *key;
+/* The lists of git_keys.txt. */
+static const struct kind {
+    const char *list;
     enum git_use use;
     enum form form;
-} keys[] = {
-    {"alias", NULL, GIT_PROGRAM, FORM_ALIAS},
-    {"browser", "cmd", GIT_PROGRAM, FORM_COMMAND},
-    {"browser", "path", GIT_PROGRAM, FORM_PROGRAM},
-    {"core", "alternateRefsCommand", GIT_PROGRAM, FORM_COMMAND},
-    {"core", "askPass", GIT_PROGRAM, FORM_PROGRAM},
-    {"core", "attributesFile", GIT_PATTERNS, FORM_PATH},
-    {"core", "editor", GIT_PROGRAM, FORM_COMMAND},
-    {"core", "excludesFile", GIT_PATTERNS, FORM_PATH},
-    {"core", "fsmonitor", GIT_PROGRAM, FORM_COMMAND},
-    {"core", "gitProxy", GIT_PROGRAM, FORM_COMMAND},
-    {"core", "hooksPath", GIT_HOOKS, FORM_PATH},
-    {"core", "pager", GIT_PROGRAM, FORM_COMMAND},
-    {"core", "sshCommand", GIT_PROGRAM, FORM_COMMAND},
-    {"core", "worktree", GIT_WORKTREE, FORM_PATH},
-    {"credential", "helper", GIT_PROGRAM, FORM_COMMAND},
-    {"diff", "command", GIT_PROGRAM, FORM_COMMAND},
-    {"diff", "external", GIT_PROGRAM, FORM_COMMAND},
-    {"diff", "textconv", GIT_PROGRAM, FORM_COMMAND},
-    {"difftool", "cmd", GIT_PROGRAM, FORM_COMMAND},
-    {"difftool", "path", GIT_PROGRAM, FORM_PROGRAM},
-    {"filter", "clean", GIT_PROGRAM, FORM_COMMAND},
-    {"filter", "process", GIT_PROGRAM, FORM_COMMAND},
-    {"filter", "smudge", GIT_PROGRAM, FORM_COMMAND},
-    {"gc", "recentObjectsHook", GIT_PROGRAM, FORM_COMMAND},
-    {"gpg", "defaultKeyCommand", GIT_PROGRAM, FORM_COMMAND},
-    {"gpg", "program", GIT_PROGRAM, FORM_PROGRAM},
-    {"guitool", "cmd", GIT_PROGRAM, FORM_COMMAND},
-    {"hook", "command", GIT_PROGRAM, FORM_COMMAND},
-    {"imap", "tunnel", GIT_PROGRAM, FORM_COMMAND},
-    {"include", "path", GIT_SETTINGS, FORM_PATH},
-    {"includeIf", "path", GIT_SETTINGS, FORM_PATH},
-    {"init", "templateDir", GIT_TEMPLATES, FORM_PATH},
-    {"instaweb", "httpd", GIT_PROGRAM, FORM_COMMAND},
-    {"interactive", "diffFilter", GIT_PROGRAM, FORM_COMMAND},
-    {"man", "cmd", GIT_PROGRAM, FORM_COMMAND},
-    {"man", "path", GIT_PROGRAM, FORM_PROGRAM},
-    {"merge", "driver", GIT_PROGRAM, FORM_COMMAND},
-    {"mergetool", "cmd", GIT_PROGRAM, FORM_COMMAND},
-    {"mergetool", "path", GIT_PROGRAM, FORM_PROGRAM},
-    {"pager", NULL, GIT_PROGRAM, FORM_COMMAND},
-    {"remote", "receivePack", GIT_PROGRAM, FORM_COMMAND},
-    {"remote", "uploadPack", GIT_PROGRAM, FORM_COMMAND},
-    {"sendemail", "ccCmd", GIT_PROGRAM, FORM_COMMAND},
-    {"sendemail", "headerCmd", GIT_PROGRAM, FORM_COMMAND},
-    {"sendemail", "sendmailCmd", GIT_PROGRAM, FORM_COMMAND},
-    {"sendemail", "smtpServer", GIT_PROGRAM, FORM_PROGRAM},
-    {"sendemail", "toCmd", GIT_PROGRAM, FORM_COMMAND},
-    {"sequence", "editor", GIT_PROGRAM, FORM_COMMAND},
-    {"submodule", "update", GIT_PROGRAM, FORM_ALIAS},
-    {"tar", "command", GIT_PROGRAM, FORM_COMMAND},
-    {"trailer", "cmd", GIT_PROGRAM, FORM_COMMAND},
-    {"trailer", "command", GIT_PROGRAM, FORM_COMMAND},
-    {"uploadpack", "packObjectsHook", GIT_PROGRAM, FORM_COMMAND},
+} kinds[] = {
+    {"git.includes", GIT_SETTINGS, FORM_PATH},   {"git.hooks", GIT_HOOKS, FORM_PATH},
+    {"git.templates", GIT_TEMPLATES, FORM_PATH}, {"git.helpers", GIT_HELPERS, FORM_PATH},
+    {"git.patterns", GIT_PATTERNS, FORM_PATH},   {"git.worktree", GIT_WORKTREE, FORM_PATH},
+    {"git.programs", GIT_PROGRAM, FORM_PROGRAM}, {"git.commands", GIT_PROGRAM, FORM_COMMAND},
+    {"git.aliases", GIT_PROGRAM, FORM_ALIAS},
 };
 
-/* From git(1), git-init(1) and git-var(1). */
-static const struct {
-    const char *name;
-    enum git_use use;
-    enum form form;
-} git_variables[] = {
-    {"EDITOR", GIT_PROGRAM, FORM_COMMAND},
-    {"GIT_ASKPASS", GIT_PROGRAM, FORM_PROGRAM},
-    {"GIT_CONFIG_GLOBAL", GIT_SETTINGS, FORM_PATH},
-    {"GIT_CONFIG_SYSTEM", GIT_SETTINGS, FORM_PATH},
-    {"GIT_EDITOR", GIT_PROGRAM, FORM_COMMAND},
-    {"GIT_EXEC_PATH", GIT_HELPERS, FORM_PATH},
-    {"GIT_EXTERNAL_DIFF", GIT_PROGRAM, FORM_COMMAND},
-    {"GIT_PAGER", GIT_PROGRAM, FORM_COMMAND},
-    {"GIT_PROXY_COMMAND", GIT_PROGRAM, FORM_PROGRAM},
-    {"GIT_SEQUENCE_EDITOR", GIT_PROGRAM, FORM_COMMAND},
-    {"GIT_SSH", GIT_PROGRAM, FORM_PROGRAM},
-    {"GIT_SSH_COMMAND", GIT_PROGRAM, FORM_COMMAND},
-    {"GIT_TEMPLATE_DIR", GIT_TEMPLATES, FORM_PATH},
-    {"PAGER", GIT_PROGRAM, FORM_COMMAND},
-    {"SSH_ASKPASS", GIT_PROGRAM, FORM_PROGRAM},
-    {"VISUAL", GIT_PROGRAM, FORM_COMMAND},
+struct git_key {
+    const char *section; /* NULL for a variable */
+    const char *name;    /* NULL for any key */
+    const struct kind *kind;
 };
 
 /* Their first argument is a script, unless it is an option. A version may follow the name. */
@@ -236,6 +171,24 @@ static void add_value(const struct source *source, enum git_use use, enum form f
         add_command(source, value);
 }
 
+static struct git_key key_of(struct ctx *cx, const char *listed, const struct kind *kind)
+{
+    if (*listed == '$')
+        return (struct git_key){NULL, listed + 1, kind};
+    size_t length = strcspn(listed, ".");
+    const char *name = listed + length + 1;
+    return (struct git_key){substring(cx, listed, length), *name == '*' ? NULL : name, kind};
+}
+
+static void load_keys(struct gatherer *g)
+{
+    if (g->git_keys.n)
+        return;
+    EACH_OF (kind, kinds)
+        EACH_IN_DATA (listed, kind->list)
+            PUSH(g->cx, g->git_keys, key_of(g->cx, listed, kind));
+}
+
 static bool is_lfs_filter(const char *name)
 {
     const char *key = after(name, "filter.lfs.");
@@ -244,11 +197,15 @@ static bool is_lfs_filter(const char *name)
 
 static void add_setting(const struct source *source, const char *name, const char *value)
 {
-    if (value && *value && is_lfs_filter(name))
+    if (!value)
+        return;
+    if (*value && is_lfs_filter(name))
         source->places->uses_lfs = true;
-    EACH_OF (key, keys)
-        if (value && same_initial(name, key->section) && gitconfig_is(name, key->section, key->key))
-            add_value(source, key->use, key->form, value);
+    load_keys(source->g);
+    EACH (key, source->g->git_keys)
+        if (key->section && same_initial(name, key->section) &&
+            gitconfig_is(name, key->section, key->name))
+            add_value(source, key->kind->use, key->kind->form, value);
 }
 
 const char *git_read_file(struct gatherer *g, const char *path, bool quiet)
@@ -344,11 +301,12 @@ void git_read_environment(struct gatherer *g, struct git_places *places)
 {
     size_t first = places->n;
     struct source source = {g, places, NULL, g->rules->facts->cwd};
-    EACH_OF (known, git_variables) {
-        const char *value = variable(g, known->name);
-        source.name = known->name;
+    load_keys(g);
+    EACH (key, g->git_keys) {
+        const char *value = key->section ? NULL : variable(g, key->name);
+        source.name = key->name;
         if (value)
-            add_value(&source, known->use, known->form, value);
+            add_value(&source, key->kind->use, key->kind->form, value);
     }
     add_numbered_settings(source);
     add_parameters(source);

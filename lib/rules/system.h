@@ -13,7 +13,7 @@ struct base_list {
 
 struct system {
     const struct base_list *bases; /* the last has no paths */
-    const char *places;            /* the name of its file; see lists.h */
+    const char *places;            /* the name of its list; see lists.h */
     const char *folder_of_homes;
     bool grants_trees_whole;    /* its kernel can deny inside a tree, so none is split */
     bool allows_unlisted_paths; /* the command gets some paths that are in no allow rule */

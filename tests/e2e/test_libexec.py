@@ -53,14 +53,14 @@ def test_a_spoilt_helper_refuses_the_launch(box, program, helper, fault):
 
 @pytest.mark.parametrize("fault", [*SPOILERS, "cut short"])
 def test_spoilt_places_refuse_the_launch(box, fault):
-    places = move_prefix(box, box.root / "moved") / "places.linux"
+    places = move_prefix(box, box.root / "moved") / "data"
     assert box.run("echo", "ran").output == "ran\n"
     if fault == "cut short":
         whole = places.read_bytes()
         places.write_bytes(whole[: whole.index(0, len(whole) // 2) + 1])
     else:
         SPOILERS[fault](places)
-    assert "places.linux" in box.attempt("touch", "ran").refusal("system")["message"]
+    assert "cage-exec/data" in box.attempt("touch", "ran").refusal("system")["message"]
     assert not (box.workspace / "ran").exists()
 
 

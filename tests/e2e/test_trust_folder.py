@@ -1,4 +1,4 @@
-"""The launcher hands the warden the folder of trusted versions, and no run can write it."""
+"""The warden gets the folder of trusted versions, and no run can write it."""
 
 import os
 import stat

@@ -14,10 +14,10 @@ fuzz:
 
 run-fuzzers: $(FUZZERS:%=run-fuzzer-%)
 
-$(B)/fuzz-%: $(B)/obj/tests/fuzz/%.o $(B)/libparts.a $(B)/libcage.a
+$(B)/fuzz-%: $(B)/obj/tests/fuzz/%.o $(B)/obj/tests/unit/installed_data.o $(B)/libparts.a $(B)/libcage.a
 	$(LINK) -fsanitize=fuzzer -Wl,--no-gc-sections -o $@ $^ $(LIBS)
 
-run-fuzzer-%: $(B)/fuzz-%
+run-fuzzer-%: $(B)/fuzz-% $(DATA)
 	@mkdir -p $(B)/corpus/$*
-	$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=10 -verbosity=0 -print_final_stats=1 \
+	CAGE_TEST_BUILD='$(B)' $< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=10 -verbosity=0 -print_final_stats=1 \
 		-artifact_prefix=$(B)/$*- $(B)/corpus/$* $(wildcard tests/fuzz/seeds/$*)

@@ -55,9 +55,10 @@ Test(canonical, a_form_with_every_key_parses_to_itself)
 Test(canonical, a_preset_has_the_digest_of_its_flat_form)
 {
     CTX(cx);
-    for (const struct preset *preset = presets; preset->name; preset++) {
+    preset_list presets = all_presets(&cx);
+    EACH (preset, presets) {
         struct policy layered = {0}, flat = {0};
-        cr_assert(policy_add_preset(&cx, &layered, preset->name));
+        cr_assert(policy_add_preset(&cx, &layered, preset->full_name));
         const char *text = canonical(&cx, &layered);
         cr_assert(policy_add_text(&cx, &flat, "flat", text, strlen(text)));
         cr_expect_null(flat.preset);

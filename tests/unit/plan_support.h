@@ -106,16 +106,6 @@ static inline bool fake_folds_case(struct ctx *cx, const char *path)
     return disk.folds_case;
 }
 
-static inline void use_places(struct ctx *cx, struct facts *facts, const char *system)
-{
-    const char *build = getenv("CAGE_TEST_BUILD");
-    const char *path =
-        format(cx, "%s/libexec/cage-exec/places.%s", build ? build : "build", system);
-    char *stamped = file_read_all(cx, AT_FDCWD, path, SIZE_MAX);
-    cr_assert_not_null(stamped, "cannot read %s", path);
-    facts->places.at = stamped + strlen(stamped) + 1;
-}
-
 /* Also lays out a small system, with a home that holds a key and a workspace. */
 static inline struct facts *host(struct ctx *cx, unsigned features)
 {
@@ -141,7 +131,6 @@ static inline struct facts *host(struct ctx *cx, unsigned features)
                             .unique_name = "cage-1",
                             .view = &view};
     PUSH(cx, facts->homes, HOME);
-    use_places(cx, facts, "linux");
     return facts;
 }
 

@@ -207,11 +207,10 @@ Test(policy, a_preset_lies_under_the_layer_wherever_extends_is_written)
 Test(policy, presets_waive_nothing_and_pass_and_accept_the_same)
 {
     CTX(cx);
-    const struct preset *preset = presets;
-    for (; preset->name; preset++) {
+    preset_list presets = all_presets(&cx);
+    EACH (preset, presets) {
         struct policy policy = {0};
-        const char *name = format(&cx, "%s@%d", preset->name, preset->version);
-        cr_assert(policy_add_preset(&cx, &policy, name), "%s", cx.error.message);
+        cr_assert(policy_add_preset(&cx, &policy, preset->full_name), "%s", cx.error.message);
         struct policy common = {.env = policy.env};
         common.env.pass.n = 11; /* those of "minimal" come first */
         memcpy(common.accept, policy.accept, sizeof common.accept);
@@ -220,7 +219,7 @@ Test(policy, presets_waive_nothing_and_pass_and_accept_the_same)
                     "'env':{'pass':['COLORTERM','HOME','LANG','LC_*','LOGNAME','NO_COLOR','PATH',"
                     "'SHELL','TERM','TZ','USER']},'accept':['stay-parent']");
     }
-    cr_expect_eq(preset - presets, 10);
+    cr_expect_eq(presets.n, 10);
 }
 
 Test(policy, a_list_adds_each_preset_once)

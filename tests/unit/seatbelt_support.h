@@ -186,7 +186,6 @@ static inline struct facts *mac(struct ctx *cx)
     struct facts *facts = host(cx, HAS_SEATBELT | HAS_NPROC);
     disk.folds_case = facts->macos = true;
     facts->system = &macos_system;
-    use_places(cx, facts, "macos");
     facts->view = &view;
     facts->host_tmp = "/private/tmp";
     facts->user_tmp = USER_TMP;

@@ -34,9 +34,11 @@ static bool refuse_nested(struct ctx *cx)
 }
 
 /* An outer cage may withhold what was installed with us. */
-static bool check_outer_cage(struct ctx *cx)
+static bool load_own_data(struct ctx *cx)
 {
-    return !inside_a_run() || load_places(cx, &(struct facts){0}) || refuse_nested(cx);
+    if (load_data(cx))
+        return true;
+    return inside_a_run() ? refuse_nested(cx) : false;
 }
 
 bool launch_read_policy(struct ctx *cx, struct launch *l, const char *report)
@@ -45,7 +47,7 @@ bool launch_read_policy(struct ctx *cx, struct launch *l, const char *report)
     struct decision *d = &l->decided;
     d->kept = descriptors_to_keep(cx, options, report);
     struct source source;
-    if (!check_identity(cx) || !open_proc(cx, l) || !check_outer_cage(cx))
+    if (!check_identity(cx) || !open_proc(cx, l) || !load_own_data(cx))
         return false;
     if (!source_read(cx, options, &source))
         return false;
