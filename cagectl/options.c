@@ -67,6 +67,7 @@ static const struct option_row undo_options[] = {
 
 static const struct option_row trust_options[] = {
     {"yes", NULL, take_flag, AT(yes), "accept all without asking"},
+    {"absent", NULL, take_flag, AT(absent), "also let a sparse checkout remove the files"},
     {0},
 };
 

@@ -17,7 +17,7 @@ struct undo_options {
 
 struct cagectl_options {
     struct options launch; /* the launch that is asked about */
-    bool json, yes;
+    bool json, yes, absent;
     enum target target;
     struct permit_options permit;
     struct undo_options undo;

@@ -160,6 +160,8 @@ static long replace_protected(struct call *call, struct move *m)
     long error = look(call, m);
     if (error)
         return error;
+    if (S_ISDIR(m->from.st.stx_mode) && !is_guarded(call, m->from.path))
+        return -EXDEV;
     if (!S_ISREG(m->from.st.stx_mode))
         return deny_entry(call, m->to.path, judge_change(call, CHANGE_PLACE_FILE, &m->to));
     return move_onto_protected(call, &m->from, &m->to);

@@ -187,8 +187,11 @@ bool may_make_sample(struct call *call, const struct place *place)
 bool may_change_metadata(struct call *call, const struct place *place)
 {
     struct protection protection = protection_of(call, place->path);
-    return protection.removable && protection.kind != TRACKED_FILE && protection.kind != GIT_HOOK &&
-           protection.kind != GIT_OTHER;
+    if (protection.kind == GIT_CONFIG)
+        return protection.removable && was_made(place->path);
+    bool is_git_folder = protection.kind == DOT_GIT || protection.kind == GIT_SUBFOLDER;
+    return protection.removable &&
+           (protection.kind == GIT_SAMPLE || (is_git_folder && S_ISDIR(place->st.stx_mode)));
 }
 
 /* `git init` makes this link, also under "modules", where a link could stand for a git folder. What

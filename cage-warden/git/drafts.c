@@ -1,5 +1,6 @@
 #include "cage-warden/git/drafts.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "cage-warden/files/request.h"
 #include "cage-warden/git/changes.h"
@@ -27,12 +28,14 @@ static struct draft drafts[MOST_DRAFTS];
 
 bool takes_draft(struct call *call, const struct place *place)
 {
-    if (place->folder < 0 || (place->exists && (!S_ISREG(place->st.stx_mode) || !is_git(call))))
+    if (place->folder < 0 || (place->exists && !S_ISREG(place->st.stx_mode)))
         return false;
     enum protected_kind kind = protection_of(call, place->path).kind;
-    if (kind == TRACKED_FILE || kind == GIT_HOOK)
-        return is_git(call);
-    return kind == GIT_CONFIG || kind == DOT_GIT || kind == GIT_COMMONDIR || kind == GIT_GITDIR;
+    if (kind == NOT_JUDGED || kind == GIT_SUBFOLDER || kind == GIT_SAMPLE || kind == GIT_OTHER)
+        return false;
+    if (kind == GIT_CONFIG && !place->exists && streq(path_name(place->path), "config"))
+        return true;
+    return is_git(call);
 }
 
 static bool identify(pid_t thread, int number, struct file_id *id)

@@ -80,6 +80,8 @@ const char *pinned_for(struct call *call, const char *path)
 {
     strings pins = trust_read(&call->cx, call->warden->trust, PINNED_PATHS, path);
     EACH (pin, pins) {
+        if (!**pin)
+            return "a record in the state folder that cannot be read";
         size_t length = strcspn(*pin, "\n");
         const char *file = *pin + length + strspn(*pin + length, "\n");
         if (still_names(call, file, substring(&call->cx, *pin, length)))

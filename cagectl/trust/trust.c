@@ -98,7 +98,11 @@ static bool review_file(struct review *r, struct git *git, const struct tracked_
         if (!review_offer(r, offer))
             return false;
     }
-    return true;
+    if (!r->options->absent)
+        return true;
+    offer.sources = &(strings){(const char *[]){"a sparse checkout"}, 1, 0};
+    offer.offered = checked_out_version(&cx, git, file, &(struct tracked_version){.blob = ""});
+    return review_offer(r, offer);
 }
 
 static bool review_repository(struct review *r, const struct facts *user)

@@ -96,6 +96,7 @@ struct record {
     const char *path;
     strings texts;
     size_t whole_bytes; /* without a last line that lacks its end */
+    bool is_unreadable;
 };
 
 static struct record parse_record(struct ctx *cx, char *bytes, size_t size)
@@ -121,7 +122,8 @@ static struct record read_record(struct ctx *cx, const struct trust_store *store
     OWNED int fd = open_record(cx, store, list, name, O_RDONLY);
     size_t size;
     char *bytes = fd < 0 ? NULL : fd_read_all(cx, fd, RECORD_MAX_BYTES, &size);
-    return bytes ? parse_record(cx, bytes, size) : (struct record){0};
+    return bytes ? parse_record(cx, bytes, size)
+                 : (struct record){.is_unreadable = errno != ENOENT};
 }
 
 static bool is_record_of(const struct record *record, const char *path)
@@ -213,6 +215,8 @@ strings trust_read(struct ctx *cx, struct trust_store *store, enum trust_list li
         struct record record = read_record(cx, store, list, record_name(cx, path));
         if (is_record_of(&record, path))
             texts = record.texts;
+        if (record.is_unreadable && list != TRUSTED_VERSIONS)
+            PUSH(cx, texts, "");
     }
     EACH (entry, store->lists[list].unsaved)
         if (streq(entry->path, path))

@@ -19,7 +19,7 @@ enum trust_list {
 struct trust_store *trust_store_open(struct ctx *cx, int folder);
 
 /* A miss in PINNED_PATHS or FORMER_TOPS seldom makes a system call, and can be a second out of date
- * for what another process adds. */
+ * for what another process adds. In those two, a record that cannot be read gives an empty text. */
 strings trust_read(struct ctx *cx, struct trust_store *store, enum trust_list list,
                    const char *path);
 

@@ -73,7 +73,7 @@ def test_no_git_folder_can_be_planted_inside_a_submodules(box, folder):
     planted = module / folder / "planted"
     planted.mkdir(parents=True)
     # A branch may be called "config", so among refs it is the objects that are denied.
-    needed = "config" if folder == "objects" else "objects"
+    needed = "config.worktree" if folder == "objects" else "objects"
     *parts, other = box.calls(
         creating(planted / needed),
         ("mkdirat", -100, planted / needed, 0o755),

@@ -13,7 +13,7 @@ from test_lifetime import living, remove_orphaned_tmp, start_with_warden, status
 
 REFUSED = DENIED | {"EXDEV"}
 NAMES = [".envrc", ".mcp.json", ".npmrc", ".vscode/tasks.json", ".cargo/config.toml"]
-NAMES += [".git/config", ".git/hooks/pre-commit", "Makefile", "inner/.envrc"]
+NAMES += [".git/config", ".git/hooks/pre-commit", "Makefile"]
 POLICY = {"fs": {"protect": ["Makefile"]}}
 EXCHANGE = 2
 
@@ -51,6 +51,10 @@ def changes(name):
         renaming("spare", name),
         ("unlinkat", CWD, name, 0),
     ]
+
+
+def changes_but_removal(name):
+    return changes(name)[:-1]
 
 
 def creations(name):
@@ -92,17 +96,18 @@ def test_every_kind_of_change_works_on_an_ordinary_file(box):
 
 
 def test_protected_files_cannot_be_changed_linked_replaced_or_moved(box, repository):
-    for name in NAMES:
+    for name in [*NAMES, "inner/.envrc"]:
         if not (repository / name).exists():
             write(repository / name, "trusted")
     assert_holds(box, NAMES, policy=POLICY)
+    assert_holds(box, ["inner/.envrc", "inner/.git/config"], changes_but_removal)
 
 
 def test_protected_names_that_are_missing_at_start_cannot_be_created(box, repository):
     (repository / ".cargo").mkdir()
     names = [name for name in NAMES if name != ".git/config"]
-    names += [".vscode", ".claude", ".git/commondir", "spare.d/.git"]
-    (repository / "spare.d").mkdir()
+    names += ["inner/.envrc", ".claude", ".git/commondir", ".git/remotes/origin"]
+    (repository / ".git/remotes").mkdir()
     assert_holds(box, names, creations, policy=POLICY)
 
 
@@ -163,6 +168,8 @@ def test_folders_above_what_is_protected_cannot_be_moved(box, repository):
     write(repository / ".cargo/config.toml")
     write(repository / "plain/file")
     box.git("init", "-q", "holder/nested")
+    for inner in ("inner", "holder/nested"):
+        box.git("remote", "add", "origin", "../relative", cwd=repository / inner)
     policy = {"fs": {"protect": ["deep/er/file"]}}
     names = [".git", ".git/hooks", ".cargo", "deep", "deep/er", "inner", "holder"]
     calls = [renaming(name, "moved") for name in names]
@@ -179,9 +186,12 @@ def test_a_prepared_folder_or_link_cannot_become_a_protected_prefix(box):
     assert made == ["EACCES", "EACCES", "ok"]
 
 
-def test_a_repository_made_in_the_tmp_cannot_be_moved_in(box):
-    result = box.sh("git init -q $TMPDIR/new; mv $TMPDIR/new . || echo refused")
-    assert result.output == "refused\n" and not (box.workspace / "new/.git").exists()
+def test_a_repository_made_in_the_tmp_is_moved_in_without_its_hooks(box):
+    script = """for name in plain hooked; do git init -q $TMPDIR/$name; done
+        echo >$TMPDIR/hooked/.git/hooks/pre-commit
+        for name in plain hooked; do mv $TMPDIR/$name . || echo $name; done"""
+    assert box.sh(script).output == "hooked\n"
+    assert not (box.workspace / "hooked/.git/hooks/pre-commit").exists()
 
 
 def test_hooks_path_include_path_and_link_targets_are_protected(box, repository):
@@ -228,7 +238,7 @@ def test_a_submodule_commits_while_its_hooks_and_config_stay_guarded(box):
     )
     assert box.sh(script).output == ""
     gitdir = ".git/modules/libs/one"
-    assert_holds(box, ["libs/one/.git", f"{gitdir}/config"])
+    assert_holds(box, ["libs/one/.git", f"{gitdir}/config"], changes_but_removal)
     assert_holds(box, [f"{gitdir}/hooks/pre-commit", "libs/one/.envrc"], creations)
 
 

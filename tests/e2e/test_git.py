@@ -128,6 +128,16 @@ def test_a_protected_file_is_not_removed_unless_that_is_vouched_for(box, branche
 
 
 @both_tiers
+def test_a_sparse_checkout_removes_protected_files_once_that_is_trusted(box, branches):
+    assert_refused_whole(box, "sparse-checkout set gone")
+    trust = [box.prefix / "bin/cagectl", "trust", "--absent", "--yes", "HEAD"]
+    assert box.bare(*trust).returncode == 0
+    script = "git sparse-checkout set gone; ls -A; git sparse-checkout disable"
+    assert box.sh(script).output == ".aaa\n.git\nREADME\ngone\nz\n"
+    assert (branches / SETTINGS).read_text() == "main"
+
+
+@both_tiers
 def test_the_policys_own_protection_stops_a_command_too_and_is_not_judged(
     box, branches
 ):

@@ -52,7 +52,7 @@ echo large >data.bin && commit Large
 git push -q origin main >/dev/null
 git clone -q --recurse-submodules ../origin.git ../third
 (cd ../second && git switch -q main && git pull -q && git submodule --quiet update --init)
-(cd ../third && git sparse-checkout set src && git submodule --quiet deinit -f --all)
+(cd ../third && git sparse-checkout set src libs && git submodule --quiet deinit -f --all)
 git gc -q
 git clone -q ../library nested && git init -q scratch/deep && echo junk >junk
 git clean -qffdx
