@@ -50,14 +50,6 @@ static const char *listed_by_us(struct ctx *cx, const struct gitconfig *config)
     return all;
 }
 
-static const char *with_spaces(struct ctx *cx, const char *text)
-{
-    char *copy = format(cx, "%s", text);
-    for (char *at = copy; (at = strpbrk(at, "\t\r"));)
-        *at = ' ';
-    return copy;
-}
-
 static size_t below(unsigned *seed, size_t bound)
 {
     return (size_t)rand_r(seed) % bound;
@@ -111,14 +103,11 @@ Test(gitconfig, random_files_are_read_or_refused_as_git_does)
         CTX(cx);
         const char *text = random_file(&cx, &seed);
         struct listing git = listed_by_git(&cx, text);
-        struct gitconfig config = gitconfig_parse(&cx, text, strlen(text));
+        struct gitconfig config = keeps_tabs ? gitconfig_parse(&cx, text, strlen(text))
+                                             : gitconfig_parse_older(&cx, text, strlen(text));
         cr_assert_eq(config.bad_line != 0, git.status != 0, "%s", reversible(&cx, text));
         refused += git.status != 0;
         const char *ours = listed_by_us(&cx, &config), *theirs = git.text;
-        if (!keeps_tabs) {
-            ours = with_spaces(&cx, ours);
-            theirs = with_spaces(&cx, theirs);
-        }
         cr_assert(streq(ours, theirs), "%s gives %s, not %s", reversible(&cx, text),
                   reversible(&cx, ours), reversible(&cx, theirs));
     }
@@ -133,6 +122,17 @@ Test(gitconfig, the_first_bad_line_is_reported)
     cr_expect_eq(gitconfig_parse(&cx, open_quote, sizeof open_quote - 1).bad_line, 2);
     const char *long_header = format(&cx, "[a \"%*s\"]", GITCONFIG_MOST_HEADER, "");
     cr_expect_eq(gitconfig_parse(&cx, long_header, strlen(long_header)).bad_line, 1);
+}
+
+Test(gitconfig, a_long_header_is_not_repeated_without_end)
+{
+    CTX(cx);
+    strings lines = {0};
+    PUSH(&cx, lines, format(&cx, "[a \"%*s\"]", GITCONFIG_MOST_HEADER - 3, ""));
+    while (lines.n < GITCONFIG_MOST_NAMES / GITCONFIG_MOST_HEADER + 2)
+        PUSH(&cx, lines, "k");
+    const char *text = joined(&cx, &lines, "\n");
+    cr_expect_eq(gitconfig_parse(&cx, text, strlen(text)).bad_line, lines.n);
 }
 
 Test(gitconfig, a_command_is_split_as_by_the_shell_up_to_an_operator)
