@@ -160,7 +160,8 @@ static long replace_protected(struct call *call, struct move *m)
     long error = look(call, m);
     if (error)
         return error;
-    if (S_ISDIR(m->from.st.stx_mode) && !is_guarded(call, m->from.path))
+    bool is_sample = protection_of(call, m->to.path).kind == GIT_SAMPLE;
+    if ((is_sample || S_ISDIR(m->from.st.stx_mode)) && !is_guarded(call, m->from.path))
         return -EXDEV;
     if (!S_ISREG(m->from.st.stx_mode))
         return deny_entry(call, m->to.path, judge_change(call, CHANGE_PLACE_FILE, &m->to));

@@ -19,6 +19,7 @@ struct adopted {
 struct adoption {
     struct call *call;
     const char *name; /* the path that is about to be made */
+    bool makes_git_folder;
     strings folders;
     VEC(struct adopted) files;
     size_t seen;
@@ -64,7 +65,10 @@ static const char *judge_file(struct adoption *a, const char *path)
 static const char *judge_entry(struct adoption *a, const char *path, enum node_type type)
 {
     enum handoff handoff = handoff_with(a, a->name, path);
-    if (handoff == HANDOFF_NONE || handoff == handoff_with(a, NULL, path))
+    /* Names in a part of a git folder are protected too, but were not judged when they became so.
+     */
+    bool is_judged_anew = a->makes_git_folder && handoff == HANDOFF_INSIDE;
+    if (handoff == HANDOFF_NONE || (!is_judged_anew && handoff == handoff_with(a, NULL, path)))
         return NULL;
     if (++a->seen > MOST_ADOPTED || strlen(path) > LONGEST_FOLDER)
         return "too much lies there already";
@@ -138,7 +142,7 @@ static long adopt(struct call *call, const struct place *place, enum change chan
 {
     struct ctx *cx = &call->cx;
     const struct rules *rules = &call->plan->rules;
-    const char *folder = path_parent(cx, place->path), *probe = path_join(cx, folder, "config");
+    const char *folder = path_parent(cx, place->path);
     struct statx st;
     if (!examine(place->folder, path_name(place->path), &st))
         return 0;
@@ -146,11 +150,12 @@ static long adopt(struct call *call, const struct place *place, enum change chan
         return refuse_unseen(call, place);
     struct adoption a = {call, .name = place->path};
     bool makes_top = !strcasecmp(path_name(place->path), ".git");
+    bool was_git_folder = is_git_folder(cx, rules, folder);
     suppose_existing(place->path);
-    bool is_git_folder = handoff_causes(cx, rules, probe).git_folder.handoff == HANDOFF_INSIDE;
+    a.makes_git_folder = !was_git_folder && is_git_folder(cx, rules, folder);
     bool stays_allowed = rules_may_change(cx, rules, change, place->path).allowed;
     suppose_existing(NULL);
-    if (!makes_top && !is_git_folder)
+    if (!makes_top && !a.makes_git_folder)
         return 0;
     if (!stays_allowed && rules_may_change(cx, rules, change, place->path).allowed)
         return deny_content(call, place->path, "it would make a git folder that leads elsewhere");

@@ -160,8 +160,8 @@ long remove_protected(struct call *call, struct place *place, int flags, struct 
     struct content old;
     if (is_tracked && is_git(call) && !content_at(&call->cx, place->folder, place->name, &old))
         record_version(call, place->path, old);
-    if (protection.kind == DOT_GIT)
-        pin_former_top(call, path_parent(&call->cx, place->path));
+    if (protection.kind == DOT_GIT && !pin_former_top(call, path_parent(&call->cx, place->path)))
+        return deny_content(call, place->path, "the state folder cannot record that it was there");
     return remove_name(call, place, flags);
 }
 

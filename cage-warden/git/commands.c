@@ -13,7 +13,10 @@
 #include <sys/resource.h>
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct command *commands;
+static struct command *_Atomic commands;
+
+enum { MOST_KEPT_BYTES = 256 << 20 };
+static atomic_size_t kept_bytes; /* by all commands */
 
 bool is_git(struct call *call)
 {
@@ -60,16 +63,18 @@ static void release(void *object)
     if (--command->users)
         return;
     tdestroy(command->by_path, keep_node);
+    kept_bytes -= command->kept_bytes;
     ctx_free(&command->cx);
     free(command);
 }
 
-static void unlist(struct command *command)
+static void unlist(const struct command *command)
 {
-    struct command **at = &commands;
-    while (*at != command)
-        at = &(*at)->next;
-    *at = command->next;
+    if (commands == command)
+        commands = command->next;
+    for (struct command *other = commands; other; other = other->next)
+        if (other->next == command)
+            other->next = command->next;
 }
 
 static void *await_end(void *object)
@@ -152,34 +157,67 @@ static bool are_descriptors_scarce(int newest)
            (rlim_t)newest > limit.rlim_cur / 2;
 }
 
-/* A file that only loses its name is kept by a descriptor. NULL if it cannot be kept. */
+static bool take_room(struct command *command, size_t bytes)
+{
+    if (kept_bytes + bytes > MOST_KEPT_BYTES)
+        return false;
+    kept_bytes += bytes;
+    command->kept_bytes += bytes;
+    return true;
+}
+
+/* A file that only loses its name is kept by a descriptor. */
+static bool keep_content(struct call *call, const struct place *place, enum touch touch,
+                         struct original *kept)
+{
+    struct command *command = call->git.command;
+    struct stat st;
+    OWNED int fd = open_direct(place->folder, path_name(place->path), O_PATH | O_NOFOLLOW, 0);
+    if (fd < 0)
+        return errno == ENOENT;
+    if (fstat(fd, &st) < 0)
+        return false;
+    kept->modified = st.st_mtim;
+    kept->was_protected = !judge_place(call, MAY_WRITE, place).allowed;
+    kept->left = id_at(place->path);
+    if (S_ISREG(st.st_mode) && touch != TOUCH_WRITE && !kept->was_protected &&
+        !are_descriptors_scarce(fd)) {
+        kept->content = (struct content){st.st_mode, .fd = fd_own(&command->cx, fd_take(&fd))};
+        return true;
+    }
+    CTX(cx);
+    if (content_of(&cx, fd, &kept->content) || !take_room(command, kept->content.size))
+        return false;
+    kept->content.bytes = memcpy(alloc(&command->cx, kept->content.size + 1, 1),
+                                 kept->content.bytes, kept->content.size);
+    return true;
+}
+
 static struct original *new_original(struct call *call, const struct place *place, enum touch touch)
 {
     struct command *command = call->git.command;
-    struct original kept = {format(&command->cx, "%s", place->path), .content.fd = -1};
-    OWNED int fd = -1;
-    struct stat st;
-    if (place->folder < 0)
-        return NULL;
-    if ((fd = open_direct(place->folder, path_name(place->path), O_PATH | O_NOFOLLOW, 0)) >= 0) {
-        if (touch == TOUCH_MAKE || fstat(fd, &st) < 0)
-            return NULL;
-        kept.modified = st.st_mtim;
-        kept.was_protected = !judge_place(call, MAY_WRITE, place).allowed;
-        bool is_copied = !S_ISREG(st.st_mode) || touch == TOUCH_WRITE || kept.was_protected ||
-                         are_descriptors_scarce(fd);
-        if (is_copied && content_of(&command->cx, fd, &kept.content))
-            return NULL;
-        if (!is_copied)
-            kept.content = (struct content){st.st_mode, .fd = fd_own(&command->cx, fd_take(&fd))};
-        kept.left = id_at(place->path);
-    } else if (errno != ENOENT) {
+    struct original kept = {.content.fd = -1, .settled.tv_sec = 1};
+    if (!take_room(command, 2 * sizeof kept + strlen(place->path)) ||
+        !keep_content(call, place, touch, &kept)) {
+        command->is_partial = true;
         return NULL;
     }
+    kept.path = format(&command->cx, "%s", place->path);
     struct original *original = memcpy(alloc(&command->cx, 1, sizeof kept), &kept, sizeof kept);
     tsearch(original, &command->by_path, original_order);
     PUSH(&command->cx, command->originals, original);
     return original;
+}
+
+/* Once git writes the index, it has closed the files of the work tree. */
+static void settle(struct command *command)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    EACH (original, command->unsettled)
+        if (!strstr((*original)->path, "/.git/"))
+            (*original)->settled = now;
+    command->unsettled.n = 0;
 }
 
 static long keep_locked(struct call *call, const struct place *place, enum touch touch)
@@ -195,22 +233,52 @@ static long keep_locked(struct call *call, const struct place *place, enum touch
             return deny_content(call, format(&call->cx, "%s", *command->deferred.at),
                                 "nobody has vouched for its removal");
         command->holds_index = touch == TOUCH_MAKE;
+        if (touch == TOUCH_MOVE)
+            settle(command);
     }
     command->makes_repository |= touch == TOUCH_MAKE && streq(name, ".git");
-    if (touch == TOUCH_MOVE && place->exists && S_ISDIR(place->st.stx_mode))
+    if (place->folder < 0 || (touch == TOUCH_MOVE && place->exists && S_ISDIR(place->st.stx_mode)))
         return 0;
     struct original *original = find_original(command, place->path);
-    if (original || (original = new_original(call, place, touch))) {
-        original->is_changed |= touch == TOUCH_WRITE;
-        PUSH(&call->cx, call->git.touched, original);
-    }
+    if (!original && !(original = new_original(call, place, touch)))
+        return 0;
+    if (original->settled.tv_sec)
+        PUSH(&command->cx, command->unsettled, original);
+    original->settled = (struct timespec){0};
+    original->is_changed |= touch == TOUCH_WRITE;
+    PUSH(&call->cx, call->git.touched, original);
     return 0;
+}
+
+/* When another program builds on what a command has done, as between the steps of a rebase, that
+ * much of the command stays. */
+static void note_others_change(struct call *call, const char *path)
+{
+    pthread_mutex_lock(&mutex);
+    for (struct command *command = commands; command; command = command->next) {
+        pthread_mutex_lock(&command->mutex);
+        const struct original *original =
+            command == call->git.command ? NULL : find_original(command, path);
+        if (original && original->is_changed && original->left.inode && !command->holds_index) {
+            tdestroy(command->by_path, keep_node);
+            command->by_path = NULL;
+            command->originals.n = command->moved.n = 0;
+            command->is_partial = true;
+        }
+        pthread_mutex_unlock(&command->mutex);
+    }
+    pthread_mutex_unlock(&mutex);
 }
 
 long keep_for_git(struct call *call, const struct place *place, enum touch touch)
 {
-    if (!place->path || !is_git(call) || !writable_tree_over(&call->plan->rules, place->path) ||
-        !command_of(call))
+    if (!place->path || call->git.restores)
+        return 0;
+    bool is_kept =
+        is_git(call) && writable_tree_over(&call->plan->rules, place->path) && command_of(call);
+    if (commands && touch != TOUCH_MAKE)
+        note_others_change(call, place->path);
+    if (!is_kept)
         return 0;
     pthread_mutex_lock(&call->git.command->mutex);
     long error = keep_locked(call, place, touch);
@@ -224,8 +292,11 @@ void note_moved_folder(struct call *call, const char *from, const char *to)
     if (!command)
         return;
     pthread_mutex_lock(&command->mutex);
-    PUSH(&command->cx, command->moved,
-         {format(&command->cx, "%s", from), format(&command->cx, "%s", to)});
+    if (take_room(command, strlen(from) + strlen(to) + sizeof(struct original)))
+        PUSH(&command->cx, command->moved,
+             {format(&command->cx, "%s", from), format(&command->cx, "%s", to)});
+    else
+        command->is_partial = true;
     pthread_mutex_unlock(&command->mutex);
 }
 

@@ -16,7 +16,8 @@ struct original {
     struct timespec modified;
     bool was_protected;
     bool is_changed;
-    struct file_id left; /* what the command has left there, or zeros */
+    struct file_id left;     /* what the command has left there, or zeros */
+    struct timespec settled; /* when it next wrote the index, or zeros */
 };
 
 struct moved_folder {
@@ -35,7 +36,10 @@ struct command {
     VEC(struct original *) originals;
     VEC(struct moved_folder) moved;
     strings deferred;
+    VEC(struct original *) unsettled;
+    size_t kept_bytes;
     bool holds_index, makes_repository;
+    bool is_partial; /* something could not be kept, or is another program's by now */
     atomic_bool stopped;
 };
 

@@ -87,7 +87,8 @@ static bool pin_all(const struct search *s, const char *from, const char *to)
             note_made(new);
     }
     EACH (top, s->tops)
-        pin_former_top(call, concatenated(cx, from, *top));
+        if (!pin_former_top(call, concatenated(cx, from, *top)))
+            return false;
     return true;
 }
 

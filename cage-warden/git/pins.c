@@ -37,24 +37,33 @@ const char *follow_pointer(struct call *call, const char *start, const char *tex
     return path;
 }
 
+static bool save(struct call *call, enum trust_list list, const char *path, const char *text)
+{
+    return trust_add(call->warden->trust, list, path, text) || call->warden->run.trust < 0;
+}
+
 /* A pin is stored as the text, a line end and the file. */
-void pin_paths(struct call *call, const strings *way, const char *file, const char *text)
+bool pin_paths(struct call *call, const strings *way, const char *file, const char *text)
 {
     const char *pin = format(&call->cx, "%s\n%s", strchr(text, '\n') ? "" : text, file);
     EACH (end, *way)
         for (const char *path = *end;
              writable_tree_over(&call->plan->rules, path) && !is_tree_top(call, path);
              path = path_parent(&call->cx, path))
-            trust_add(call->warden->trust, PINNED_PATHS, path, pin);
+            if (!save(call, PINNED_PATHS, path, pin))
+                return false;
+    return true;
 }
 
-void pin_former_top(struct call *call, const char *top)
+bool pin_top(struct call *call, const char *top)
 {
-    const char *entry = path_join(&call->cx, top, ".git");
-    if (was_made(entry))
-        return;
-    trust_add(call->warden->trust, FORMER_TOPS, top, "removed");
-    pin_paths(call, &(strings){&top, 1, 0}, entry, "");
+    return pin_paths(call, &(strings){&top, 1, 0}, path_join(&call->cx, top, ".git"), "") &&
+           save(call, FORMER_TOPS, top, "top");
+}
+
+bool pin_former_top(struct call *call, const char *top)
+{
+    return was_made(path_join(&call->cx, top, ".git")) || pin_top(call, top);
 }
 
 /* When in doubt, yes. */

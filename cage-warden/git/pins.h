@@ -5,16 +5,21 @@
 
 #include "cage-warden/call.h"
 
+#define CANNOT_PIN "the state folder cannot record where it leads"
+
 /* Where `text` leads from the folder `start`, with each path on the way added to `way`. NULL if it
  * meets a file, or a link that the run could change. */
 const char *follow_pointer(struct call *call, const char *start, const char *text, strings *way);
 
-/* For as long as `file` names `text`, or exists if that is "". The call must be alone. */
-void pin_paths(struct call *call, const strings *way, const char *file, const char *text);
+/* For as long as `file` names `text`, or exists if that is "". The call must be alone. False if
+ * there is a store, and it cannot keep that for later runs. */
+bool pin_paths(struct call *call, const strings *way, const char *file, const char *text);
 
-/* Before a repository's ".git" goes: the names at its top stay protected, unless the run made it.
- */
-void pin_former_top(struct call *call, const char *top);
+/* The names at the top stay protected once its ".git" is gone. */
+bool pin_top(struct call *call, const char *top);
+
+/* The same, unless the run has made that ".git". */
+bool pin_former_top(struct call *call, const char *top);
 
 /* The file for which `path` is pinned, or NULL. */
 const char *pinned_for(struct call *call, const char *path);

@@ -5,7 +5,6 @@
 #include "cage-warden/git/pins.h"
 #include "cage-warden/git/protected.h"
 #include "judge/config.h"
-#include "judge/store.h"
 #include "rules/handoff.h"
 
 /* The one line of a file, after `prefix`; or NULL. */
@@ -34,8 +33,7 @@ const char *judge_dot_git(struct call *call, const char *path, struct content ne
         text ? follow_pointer(call, path_parent(&call->cx, path), text, &way) : NULL;
     if (!folder || !is_inner_git_folder(call, folder))
         return "it may lead only to a worktree or a submodule of a repository that the cage guards";
-    pin_paths(call, &way, path, text);
-    return NULL;
+    return pin_paths(call, &way, path, text) ? NULL : CANNOT_PIN;
 }
 
 bool pin_moved_dot_git(struct call *call, const char *path, struct content content)
@@ -64,22 +62,16 @@ const char *judge_gitdir(struct call *call, const char *path, struct content new
                              substring(cx, text, strlen(text) - strlen(".git")), &way);
     if (!top || !is_free_folder(call, top) || is_tree_top(call, top))
         return "a worktree must lie inside a writable tree";
-    pin_paths(call, &way, path, text);
-    return NULL;
+    return pin_paths(call, &way, path, text) ? NULL : CANNOT_PIN;
 }
 
-/* The folder from which git takes a remote's relative path, or NULL if that is not known. */
-static const char *work_tree_of(struct call *call, const char *git_folder, struct content config)
+/* The folder from which git takes a remote's relative path. NULL for a submodule or a linked
+ * worktree, whose top can be changed. */
+static const char *work_tree_of(struct call *call, const char *git_folder)
 {
-    git_pointers all = {0};
-    const char *top = is_inner_git_folder(call, git_folder) ? NULL : git_folder;
     if (streq(path_name(git_folder), ".git"))
-        top = path_parent(&call->cx, git_folder);
-    find_pointers(&call->cx, config.bytes, config.size, &all);
-    EACH (pointer, all)
-        if (pointer->kind == POINTS_TO_WORKTREE)
-            top = real_path(&call->cx, &host_view, path_join(&call->cx, git_folder, pointer->path));
-    return top;
+        return path_parent(&call->cx, git_folder);
+    return is_inner_git_folder(call, git_folder) ? NULL : git_folder;
 }
 
 /* git also tries a remote's path with ".git" after it. */
@@ -96,8 +88,6 @@ static const char *follow_remote(struct call *call, const char *top, const char 
 static bool may_lead_to_remote(struct call *call, const char *top,
                                const struct git_pointer *pointer, bool is_new, strings *way)
 {
-    if (!top && !pointer->is_url && !strchr(pointer->path, '/') && *pointer->path != '.')
-        return true;
     const char *path = follow_remote(call, top, pointer->path, way);
     if (!path)
         return false;
@@ -118,8 +108,7 @@ static bool may_lead_to_work_tree(struct call *call, const char *git_folder, con
         is_tree_top(call, top) ||
         host_view.look(path_join(&call->cx, top, ".git")).type != NODE_FILE)
         return false;
-    trust_add(call->warden->trust, FORMER_TOPS, top, "submodule");
-    return true;
+    return pin_top(call, top);
 }
 
 const char *judge_configuration(struct call *call, const char *path, struct content old,
@@ -128,12 +117,15 @@ const char *judge_configuration(struct call *call, const char *path, struct cont
     struct ctx *cx = &call->cx;
     const char *git_folder = path_parent(cx, path), *shared = path_join(cx, git_folder, "config");
     bool is_new = was_made(shared) || (streq(path, shared) && !old.mode);
-    struct config_verdict verdict =
-        judge_config(cx, (struct config_change){old.bytes, new.bytes, old.size, new.size, is_new,
-                                                call->plan->rules.uses_lfs, call->plan->policy});
+    /* In a bare repository, a relative path to hooks counts from wherever git is started. */
+    bool may_be_bare =
+        is_new && !(call->plan->rules.top_paths.n && streq(path_name(git_folder), ".git"));
+    struct config_verdict verdict = judge_config(
+        cx, (struct config_change){old.bytes, new.bytes, old.size, new.size, is_new,
+                                   call->plan->rules.uses_lfs, call->plan->policy, may_be_bare});
     if (verdict.refusal)
         return verdict.refusal;
-    const char *top = verdict.pointers.n ? work_tree_of(call, git_folder, new) : NULL;
+    const char *top = work_tree_of(call, git_folder);
     EACH (pointer, verdict.pointers) {
         strings way = {0};
         if (pointer->kind == POINTS_TO_WORKTREE &&
@@ -145,7 +137,8 @@ const char *judge_configuration(struct call *call, const char *path, struct cont
                 cx, "%s must lead, through no link, to a folder that the policy grants for writing",
                 pointer->key);
         bool is_name = pointer->kind == POINTS_TO_REMOTE && !pointer->is_url;
-        pin_paths(call, &way, path, is_name ? "" : pointer->path);
+        if (!pin_paths(call, &way, path, is_name ? "" : pointer->path))
+            return CANNOT_PIN;
     }
     return NULL;
 }
@@ -155,15 +148,16 @@ bool pin_configuration(struct call *call, const char *path, struct content conte
     git_pointers all = {0};
     if (!find_pointers(&call->cx, content.bytes, content.size, &all))
         return false;
-    const char *top = work_tree_of(call, path_parent(&call->cx, path), content);
+    const char *git_folder = path_parent(&call->cx, path), *top = work_tree_of(call, git_folder);
     EACH (pointer, all) {
         strings way = {0};
-        if (moves && (pointer->kind == POINTS_TO_WORKTREE || *pointer->path != '/'))
+        bool is_remote = pointer->kind == POINTS_TO_REMOTE;
+        if (moves && (!is_remote || *pointer->path != '/'))
             return false;
-        if (pointer->kind == POINTS_TO_REMOTE && pointer->is_url &&
-            !follow_remote(call, top, pointer->path, &way))
+        const char *end = is_remote ? follow_remote(call, top, pointer->path, &way)
+                                    : follow_pointer(call, git_folder, pointer->path, &way);
+        if (!end || !pin_paths(call, &way, path, pointer->path))
             return false;
-        pin_paths(call, &way, path, pointer->path);
     }
     return true;
 }

@@ -10,9 +10,11 @@
 #include "cage-warden/git/changes.h"
 #include "cage-warden/git/commands.h"
 #include "cage-warden/git/pointers.h"
+#include "cage-warden/process/lifetime.h"
 #include "undo/state.h"
 
 #include <fnmatch.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -95,19 +97,33 @@ static int by_path(const void *a, const void *b)
     return path_order((*(struct original *const *)a)->path, (*(struct original *const *)b)->path);
 }
 
-/* Leaves alone what another program has replaced since. Returns whether all the rest is back. */
+static bool is_as_left(const struct original *original)
+{
+    struct stat st;
+    if (!same_file(original->left, id_at(original->path)))
+        return false;
+    return !original->settled.tv_sec || lstat(original->path, &st) < 0 || S_ISDIR(st.st_mode) ||
+           time_order(st.st_mtim, original->settled) <= 0;
+}
+
+/* Leaves alone what another program has changed since. Returns whether all the rest is back. */
 static bool take_back(struct call *call, struct command *command)
 {
-    bool whole = true;
+    bool whole = !command->is_partial;
     for (size_t i = command->moved.n; i--;) {
         struct moved_folder moved = command->moved.at[i];
         whole &= take_step(call, guard_rename,
                            (struct file_request){.path = moved.to, .path2 = moved.from});
     }
     VEC(struct original *) changed = {0};
-    EACH (original, command->originals)
-        if ((*original)->is_changed && same_file((*original)->left, id_at((*original)->path)))
+    EACH (original, command->originals) {
+        if (!(*original)->is_changed)
+            continue;
+        if (is_as_left(*original))
             PUSH(&call->cx, changed, *original);
+        else
+            whole = false;
+    }
     if (changed.n)
         qsort(changed.at, changed.n, sizeof(struct original *), by_path);
     for (size_t i = changed.n; i--;)
@@ -150,11 +166,12 @@ static void tell_user(struct call *call, const struct command *command, bool is_
     struct ctx *cx = &call->cx;
     const char *reason =
         call->reason ? call->reason : format(cx, "the rule is %s", call->denial.rule);
-    const char *text = format(cx, "cage-exec: git may not change %s: %s.\ncage-exec: %s %s\n",
-                              printable(cx, call->denial.target), printable(cx, reason),
-                              whole ? "All that the command had changed is as before."
-                                    : "Some of its other changes could not be taken back.",
-                              remedy(call, command, is_tracked));
+    const char *text =
+        format(cx, "cage-exec: git may not change %s: %s.\ncage-exec: %s %s\n",
+               printable(cx, call->denial.target), printable(cx, reason),
+               whole ? "All that the command had changed is as before."
+                     : "Only some of its changes could be taken back; see `git status`.",
+               remedy(call, command, is_tracked));
     int fd = open_standard_error(call);
     if (fd >= 0)
         fd_write_all(fd, text, strlen(text));
@@ -167,6 +184,29 @@ static bool must_stop(const struct call *call, const struct command *command)
         return true;
     return (call->denied_by.rule || call->denied_by.class != CLASS_NONE) &&
            fnmatch("*.lock", call->denial.target, 0);
+}
+
+/* Some of git's commands would go on without their changes, and exit 0. */
+static bool fails_by_itself(struct call *call, pid_t root)
+{
+    static const char *const known[] = {
+        "am",   "checkout", "cherry-pick", "clean", "clone",   "config", "init", "merge", "mv",
+        "pull", "rebase",   "remote",      "reset", "restore", "revert", "rm",   "stash", "switch"};
+    size_t size = 0;
+    OWNED int fd = open(format(&call->cx, "%d/cmdline", root), O_RDONLY | O_CLOEXEC);
+    const char *words = fd < 0 ? NULL : fd_read_all(&call->cx, fd, SIZE_MAX, &size);
+    if (!words)
+        return false;
+    const char *word = words + strlen(words) + 1;
+    while (word < words + size && *word == '-') {
+        if (streq(word, "-c") || streq(word, "-C"))
+            word += strlen(word) + 1;
+        word += strlen(word) + 1;
+    }
+    EACH_OF (name, known)
+        if (word < words + size && streq(word, *name))
+            return true;
+    return false;
 }
 
 void stop_command(struct call *call)
@@ -182,4 +222,9 @@ void stop_command(struct call *call)
     bool whole = lock_trees(call) && take_back(call, command);
     unlock_trees(call);
     tell_user(call, command, is_tracked, whole);
+    if (fails_by_itself(call, command->root))
+        return;
+    /* The one signal on which git ends, and about which no shell says anything. */
+    signal_member(call->warden, caller_process(call), SIGPIPE);
+    signal_member(call->warden, command->root, SIGPIPE);
 }

@@ -19,6 +19,7 @@ struct config_change {
     bool is_new_repository;      /* the run has made it */
     bool user_has_lfs;           /* git outside already runs git-lfs in any repository */
     const struct policy *policy; /* of which only net is read */
+    bool may_be_bare;
 };
 
 struct config_verdict {

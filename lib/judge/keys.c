@@ -13,7 +13,7 @@ enum form {
     WORKTREE,
 };
 
-enum condition { ALWAYS, IF_NEW_REPOSITORY, IF_USER_HAS_LFS };
+enum condition { ALWAYS, IF_NEW_REPOSITORY, IF_MAY_BE_BARE, IF_USER_HAS_LFS };
 
 #define NO "false|no|off|0"
 #define YES "true|yes|on|1"
@@ -59,7 +59,7 @@ static const struct row without_subsection[] = {
     {"core", "whitespace", .form = LINE},
     {"core", "bare", CHOICE, .choices = NO},
     /* Without a work tree, git seeks a relative core.hooksPath from wherever it is run. */
-    {"core", "bare", SWITCH, .condition = IF_NEW_REPOSITORY},
+    {"core", "bare", SWITCH, .condition = IF_MAY_BE_BARE},
     {"core", "worktree", .form = WORKTREE},
     {"diff",
      "algorithm|autorefreshindex|colormoved|colormovedws|context|dirstat|ignoresubmodules|"
@@ -222,6 +222,8 @@ static bool row_fits(const struct row *row, const struct setting *setting,
     if (row->keys && !is_among(setting->key, row->keys))
         return false;
     if (row->condition == IF_NEW_REPOSITORY && !change->is_new_repository)
+        return false;
+    if (row->condition == IF_MAY_BE_BARE && !change->may_be_bare)
         return false;
     if (row->condition == IF_USER_HAS_LFS && !change->user_has_lfs)
         return false;

@@ -74,16 +74,6 @@ static bool lies_in_git_folder(const struct question *q, const char *at)
     return has_beside(q, at, "objects") && has_beside(q, at, "refs");
 }
 
-/* Whether the name at `at` is a git folder's "refs" or "logs". */
-static bool starts_refs(const struct question *q, const char *at)
-{
-    if (goes_by_names_alone(q->rules))
-        return false;
-    if (!is(q, at, "refs") && !is(q, at, "logs"))
-        return false;
-    return beside(q, at, "config") == NODE_FILE || beside(q, at, "commondir") == NODE_FILE;
-}
-
 /* `at` is what follows a git folder. */
 static enum handoff in_gitdir(const struct question *q, const char *at)
 {
@@ -93,16 +83,16 @@ static enum handoff in_gitdir(const struct question *q, const char *at)
         return HANDOFF_NONE;
     if (!next_name(at))
         return HANDOFF_PREFIX;
-    /* A submodule's name may hold slashes, so its git folder can be at any depth. A branch may be
-     * called "config", so among refs we deny what else a git folder cannot do without. */
-    bool in_refs = false;
+    /* A submodule's name may hold slashes, so its git folder can be at any depth. A part of a git
+     * folder is enough here, since the user would mend the rest. */
+    const char *in_worktree = is(q, at, "worktrees") ? next_name(next_name(at)) : NULL;
     while ((at = next_name(at))) {
-        if (!in_refs && is_gitdir_name(q, at))
+        if (!is_gitdir_name(q, at))
+            continue;
+        if (at == in_worktree || goes_by_names_alone(q->rules))
             return HANDOFF_INSIDE;
-        if (in_refs && (is(q, at, "objects") || is(q, at, "commondir")))
+        if (has_beside(q, at, "objects") || has_beside(q, at, "refs"))
             return HANDOFF_INSIDE;
-        if (starts_refs(q, at))
-            in_refs = true;
     }
     return HANDOFF_NEAR;
 }
@@ -241,6 +231,12 @@ enum handoff handoff_at_any_depth(struct ctx *cx, const struct rules *rules, con
             found = worse(found, as_top_name(&q, at));
     }
     return found;
+}
+
+bool is_git_folder(struct ctx *cx, const struct rules *rules, const char *folder)
+{
+    const struct question q = {cx, rules, path_join(cx, folder, "#"), NULL};
+    return lies_in_git_folder(&q, path_name(q.path));
 }
 
 static void add_cause(struct handoff_cause *cause, enum handoff handoff, size_t length)

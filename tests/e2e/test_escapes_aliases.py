@@ -72,15 +72,12 @@ def test_no_git_folder_can_be_planted_inside_a_submodules(box, folder):
     module = write(box.workspace / ".git/modules/name/config").parent
     planted = module / folder / "planted"
     planted.mkdir(parents=True)
-    # A branch may be called "config", so among refs it is the objects that are denied.
-    needed = "config.worktree" if folder == "objects" else "objects"
-    *parts, other = box.calls(
-        creating(planted / needed),
-        ("mkdirat", -100, planted / needed, 0o755),
-        creating(planted / "commondir"),
-        creating(planted / "other"),
+    write(planted / "config", "[core]\nfsmonitor = evil\n")
+    *parts, last = box.calls(
+        *[("mkdirat", -100, planted / name, 0o755) for name in ("objects", "refs")],
+        creating(planted / "HEAD"),
     )
-    assert set(parts) <= DENIED and other == "ok"
+    assert parts == ["ok", "ok"] and last in DENIED
 
 
 def test_an_outside_process_group_cannot_be_joined(box):

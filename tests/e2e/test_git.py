@@ -60,7 +60,7 @@ def branches(box):
 def assert_refused_whole(box, command, name=SETTINGS, **keywords):
     before = state(box)
     result = box.run("git", *command.split(), **keywords)
-    assert result.returncode > 0, result
+    assert result.returncode != 0, result
     assert f"cage-exec: git may not change {box.workspace / name}:" in result.stderr
     assert "is as before" in result.stderr
     assert state(box) == before, result
@@ -109,6 +109,21 @@ def test_a_rebase_that_is_refused_at_a_later_commit_is_taken_back_whole(box, bra
     commit(box, {".envrc": "brief"})
     commit(box, {".envrc": None, SETTINGS: "main"})
     assert_refused_whole(box, "rebase main", ".envrc")
+
+
+@both_tiers
+def test_what_another_program_did_between_the_steps_of_a_rebase_stays(box, branches):
+    box.git("switch", "-qc", "work")
+    commit(box, {"first": "work"})
+    commit(box, {".envrc": "brief"})
+    commit(box, {".envrc": None})
+    step = "grep -q mine first || { echo mine >>first; git commit -qam Mine; }"
+    result = box.run("git", "rebase", "-f", "--exec", step, "main")
+    assert result.returncode and "Only some of its changes" in result.stderr
+    assert box.git("log", "-1", "--format=%s") == "Mine\n"
+    assert box.git("status", "-s") == ""
+    box.git("rebase", "--continue")
+    assert (branches / "first").read_text() == "workmine\n"
 
 
 @both_tiers
@@ -219,6 +234,43 @@ def test_the_workspaces_own_repository_keeps_its_hooks_and_settings(box):
     result = box.run("rm", "-rf", ".git/hooks", ".git/config", ".git/description")
     assert result.returncode and not (box.workspace / ".git/description").exists()
     assert hook.exists() and (box.workspace / ".git/config").exists()
+
+
+@both_tiers
+def test_submodules_and_worktrees_may_be_named_like_gits_own_files(box):
+    box.make_repository()
+    script = """git clone -q . library; git worktree add -q config
+        for name in vendor/config tools/hooks; do
+            git -c protocol.file.allow=always submodule -q add $PWD/library $name
+        done; cat config/README vendor/config/README tools/hooks/README"""
+    assert box.sh(script).output == "first\n" * 3
+
+
+MODULE = "git init -q; M=.git/modules/m; mkdir -p $M/refs s; "
+PLANTS = {
+    "among logs": """touch $M/config; mkdir -p $M/logs/refs; cp .git/HEAD $M/logs
+        printf '[core]\\nfsmonitor=evil\\n' >c; cp c $M/logs/config; rm $M/config
+        mkdir $M/logs/objects""",
+    "after a move": """printf '[core]\\nworktree=/\\n' >c; mkdir $M/x; cp c $M/x/config
+        mkdir $M/x/{refs,objects}; cp .git/HEAD $M/x""",
+    "at a former top": """git clone -q . l; git -C l commit -qm A --allow-empty
+        git -c protocol.file.allow=always submodule -q add $PWD/l t
+        rm -r t .git/modules/t; mkdir e; echo evil >e/.envrc; mv e t""",
+    "by a remote's name": """git clone -q . l; git -C l commit -qm A --allow-empty
+        git -c protocol.file.allow=always submodule -q add $PWD/l t
+        git -C t config branch.main.remote ./r""",
+}
+
+
+@both_tiers
+@pytest.mark.parametrize("plant", PLANTS)
+def test_nothing_is_planted_through_a_submodules_git_folder(box, plant):
+    assert box.sh(MODULE + PLANTS[plant]).returncode != 0
+    assert not (box.workspace / "t/.envrc").exists()
+    shutil.rmtree(box.workspace)
+    box.workspace.mkdir()
+    waiver = ["--waive", "trust-handoff"]
+    assert box.sh(MODULE + PLANTS[plant], options=waiver).returncode == 0
 
 
 @both_tiers

@@ -131,7 +131,8 @@ Test(judge_config, what_is_unreadable_or_depends_on_the_version_is_refused)
 Test(judge_config, some_settings_need_a_new_repository_or_the_users_lfs)
 {
     CTX(cx);
-    struct config_change fresh = {.is_new_repository = true}, lfs = {.user_has_lfs = true};
+    struct config_change fresh = {.is_new_repository = true, .may_be_bare = true},
+                         lfs = {.user_has_lfs = true};
     const char *mirror = "[core]bare=true\n[remote 'a']url=https://example.com/\nmirror\npush=a";
     const char *filter = "[filter 'lfs']process = git-lfs filter-process\nrequired = true";
     cr_expect_str_eq(judged(&cx, "", mirror, fresh), "");

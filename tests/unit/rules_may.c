@@ -243,6 +243,7 @@ Test(plan_handoff, git_can_commit_but_not_change_what_it_runs)
 {
     CTX(cx);
     put(&cx, NODE_FILE, WORK "/.git/modules/a/b/config", "");
+    put(&cx, NODE_FOLDER, WORK "/.git/modules/a/b/objects", NULL);
     const struct plan *plan = plan_on(&cx, T2, WRITES);
     expect_in_workspace(plan,
                         LIST(".git/index.lock", ".git/HEAD", ".git/objects/ab/cd",
@@ -250,7 +251,7 @@ Test(plan_handoff, git_can_commit_but_not_change_what_it_runs)
                         "rw");
     expect_in_workspace(plan,
                         LIST(".git/config", ".git/commondir", ".git/modules/a/b/config",
-                             ".git/modules/refs/hooks/x", ".git/worktrees/w/config.worktree",
+                             ".git/modules/a/b/hooks/x", ".git/worktrees/w/config.worktree",
                              "deep/er/.git/config"),
                         "r");
 }

@@ -64,7 +64,7 @@ git clone -q library gone && rm -rf gone
 for folder in origin.git library moved project project/libs/library hotfix second third; do
     echo "== $folder"
     git -C $folder for-each-ref
-    git -C $folder config --list --local
+    git -C $folder config --list --local | sort
     [ $folder = origin.git ] || git -C $folder status --short --branch
 done | sed "s,$top,TOP,g"
 find . -name .git -prune -o -path ./origin.git -prune -o -printf '%p %y %m\n' | sort
