@@ -1,5 +1,5 @@
-/* Lists that would make each program large: the presets, the places, git's keys and the texts of
- * gaps. They lie in one file beside the helpers, which tools/compile-data.sh makes.
+/* Lists that would make each program large: the presets, and the .txt files in lib. They
+ * lie in one file beside the helpers, which tools/compile-data.sh makes.
  *
  * The file is a row of strings. The build's stamp is first, and an empty string last. Each list is
  * its name, the size of the rest in decimal, its items and an empty string. */

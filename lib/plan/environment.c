@@ -1,4 +1,5 @@
-/* The command's environment. */
+/* The command's environment. Its lists are in environment.txt. */
+#include "base/data.h"
 #include "base/text.h"
 #include "plan/plan.h"
 #include "policy/allow.h"
@@ -7,34 +8,18 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-static const char *const secret_looking[] = {
-    "*TOKEN*",   "*SECRET*",     "*PASSW*",   "*PASSPHRASE*", "PASS",
-    "*_PASS",    "*_PWD",        "*KEY",      "*KEY_*",       "*KEYS",
-    "*_PAT",     "*CREDENTIAL*", "*_CREDS",   "*COOKIE*",     "*_DSN",
-    "*JWT*",     "*AUTH",        "*AUTH_*",   "*BEARER*",     "*AUTHORIZATION*",
-    "*PRIVATE*", "*WEBHOOK*",    "*_SESSION", "OP_SESSION_*", "*CONNECTION_STRING*",
-};
-
-/* Under the run's tmp. Most tools follow XDG_CACHE_HOME; these are the ones that do not. */
-static const struct variable tmp_variables[] = {
-    {"TMPDIR", ""},
-    {"XDG_CACHE_HOME", "/.cache"},
-    {"npm_config_cache", "/.cache/npm"},
-    {"YARN_CACHE_FOLDER", "/.cache/yarn"},
-    {"YARN_GLOBAL_FOLDER", "/.cache/yarn-global"},
-    {"BUN_INSTALL_CACHE_DIR", "/.cache/bun"},
-    {"CARGO_HOME", "/.cache/cargo"},
-    {"GOMODCACHE", "/.cache/go-mod"},
-    {"GRADLE_USER_HOME", "/.cache/gradle"},
-    {"CCACHE_DIR", "/.cache/ccache"},
-    {"CONDA_PKGS_DIRS", "/.cache/conda"},
-};
+/* Of NAME=VALUE. */
+static struct variable split(struct ctx *cx, const char *entry)
+{
+    size_t length = strcspn(entry, "=");
+    return (struct variable){substring(cx, entry, length), entry + length + 1};
+}
 
 /* By its name, or by a password in a URL. */
 static bool looks_secret(const char *name, const char *value)
 {
-    EACH_OF (pattern, secret_looking)
-        if (!fnmatch(*pattern, name, FNM_CASEFOLD))
+    EACH_IN_DATA (pattern, "env.secret")
+        if (!fnmatch(pattern, name, FNM_CASEFOLD))
             return true;
     const char *url = strstr(value, "://");
     return url && url[3 + strcspn(url + 3, "/@")] == '@';
@@ -90,10 +75,9 @@ char **plan_environment(struct ctx *cx, const struct plan *plan, unsigned proxy_
     EACH (variable, proxy)
         PUSH(cx, wanted, *variable);
     for (char **entry = plan->facts->environment; *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        if (!equals)
+        if (!strchr(*entry, '='))
             continue;
-        struct variable found = {substring(cx, *entry, (size_t)(equals - *entry)), equals + 1};
+        struct variable found = split(cx, *entry);
         if (names_cover(&policy->env.drop, found.name))
             continue;
         if (names_cover(&policy->env.pass, found.name))
@@ -101,9 +85,11 @@ char **plan_environment(struct ctx *cx, const struct plan *plan, unsigned proxy_
         else if (policy->env.inherit && !looks_secret(found.name, found.value))
             PUSH(cx, inherited, found);
     }
-    EACH_OF (variable, tmp_variables)
-        if (plan->tmp && !names_cover(&policy->env.drop, variable->name))
-            PUSH(cx, wanted, {variable->name, format(cx, "%s%s", plan->tmp, variable->value)});
+    EACH_IN_DATA (entry, "env.tmp") {
+        struct variable variable = split(cx, entry);
+        if (plan->tmp && !names_cover(&policy->env.drop, variable.name))
+            PUSH(cx, wanted, {variable.name, concatenated(cx, plan->tmp, variable.value)});
+    }
     EACH (variable, inherited)
         PUSH(cx, wanted, *variable);
 

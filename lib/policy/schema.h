@@ -27,7 +27,7 @@ struct key {
     const char *section; /* "" at the top */
     const char *name;
     enum key_type type;
-    size_t field;               /* an offset in struct policy; for KEY_PATHS, the rule_kind */
+    unsigned field;             /* an offset in struct policy; for KEY_PATHS, the rule_kind */
     const char *const *choices; /* in the order of the field's enum, then NULL */
 };
 extern const struct key policy_keys[]; /* ends with a NULL name */
