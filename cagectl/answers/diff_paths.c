@@ -1,5 +1,6 @@
 /* Paths are compared twice: by their text, which holds for any slots, and by asking both plans,
  * which sees this host's links and repositories. */
+#include "base/data.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cagectl/answers/diff.h"
@@ -76,8 +77,8 @@ static bool may_grant(const struct comparison *c, const struct path_rule *denial
             maybe_overlap(rule->path, denial->path))
             return true;
     for (const struct base_list *list = system_of(c->to.plan->facts)->bases; list->paths; list++)
-        for (const char *const *at = list->paths; *at; at++) {
-            const char *path = *at;
+        EACH_IN_DATA (listed, list->paths) {
+            const char *path = listed;
             if (strchr(path, '*'))
                 path = path_parent(c->cx, path);
             else

@@ -1,4 +1,5 @@
 /* Shows another host's files as a Mac would have them, so that a profile can be made there. */
+#include "base/data.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "darwin/description.h"
@@ -22,14 +23,17 @@ static enum node_type type_on_every_mac(const char *path)
 {
     if (leads_into_private(path))
         return NODE_LINK;
-    for (const struct base_list *list = macos_system.bases; list->paths; list++)
-        for (const char *const *at = list->paths; *at && list->paths != toolchains; at++) {
-            if (**at != '/' || !path_within(*at, path))
+    for (const struct base_list *list = macos_system.bases; list->paths; list++) {
+        if (streq(list->paths, "developer.toolchains"))
+            continue;
+        EACH_IN_DATA (listed, list->paths) {
+            if (*listed != '/' || !path_within(listed, path))
                 continue;
-            if (!streq(*at, path) || list->rights & MAY_EXEC)
+            if (!streq(listed, path) || list->rights & MAY_EXEC)
                 return NODE_FOLDER;
             return list->rights & MAY_WRITE ? NODE_DEVICE : NODE_FILE;
         }
+    }
     if (streq(path, "/private/tmp") || streq(path, SEATBELT_CANARY_IN_CAPITALS))
         return NODE_FOLDER;
     return NODE_MISSING;

@@ -1,6 +1,7 @@
 /* What a base grants, of the things that this host has. */
 #include "rules/base.h"
 
+#include "base/data.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "rules/gather.h"
@@ -77,8 +78,8 @@ static void allow_lists(struct gatherer *g, bool writable)
             continue;
         bool system = list->base == BASE_SYSTEM;
         struct offer offer = {list->rights, system ? "system" : "developer", system};
-        for (const char *const *path = list->paths; *path; path++)
-            allow_listed(g, *path, offer);
+        EACH_IN_DATA (path, list->paths)
+            allow_listed(g, path, offer);
     }
 }
 

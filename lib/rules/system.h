@@ -7,8 +7,7 @@
 struct base_list {
     enum base base;
     unsigned rights;
-    /* Ends with NULL. "~" is the home, and a final "*" stands for the rest of a name in /etc. */
-    const char *const *paths;
+    const char *paths; /* the name of a list in bases.txt */
 };
 
 struct system {
@@ -22,6 +21,3 @@ struct system {
 };
 
 const struct system *system_of(const struct facts *facts);
-
-/* The paths of the developer base on every system. */
-extern const char *const toolchains[], *const developer_files[];

@@ -1,3 +1,4 @@
+#include "base/data.h"
 #include "base/path.h"
 #include "plan_support.h"
 #include "rules/handoff.h"
@@ -157,10 +158,10 @@ Test(rules_may, what_the_developer_base_runs_from_a_home_is_protected_there)
     for (const struct base_list *list = system_of(plan->facts)->bases; list->paths; list++) {
         if (!(list->rights & MAY_EXEC))
             continue;
-        for (const char *const *path = list->paths; *path; path++) {
-            if (!path_at_home(*path))
+        EACH_IN_DATA (path, list->paths) {
+            if (!path_at_home(path))
                 continue;
-            expect_denied(plan, MAY_WRITE, path_expand(&cx, HOME, *path), CLASS_TRUST_HANDOFF);
+            expect_denied(plan, MAY_WRITE, path_expand(&cx, HOME, path), CLASS_TRUST_HANDOFF);
             checked++;
         }
     }
