@@ -202,7 +202,9 @@ static const char *answer_violation(struct work *w, const struct violation *viol
 /* So that the policy also serves in another workspace or home. */
 static const char *portable(const struct work *w, const char *path)
 {
-    const struct variable roots[] = {{"${workspace}", w->bound->workspace}, {"~", w->facts->home}};
+    const struct variable roots[] = {{"${workspace}", w->bound->workspace},
+                                     {"${repository}", w->bound->repository},
+                                     {"~", w->facts->home}};
     EACH_OF (root, roots)
         if (root->value && !streq(root->value, "/") && path_within(path, root->value))
             return format(w->cx, "%s%s", root->name, path + strlen(root->value));

@@ -6,6 +6,7 @@
 #include "launch/linux/journals.h"
 #include "linux/kernel.h"
 #include "linux/tag.h"
+#include "rules/repository.h"
 #include "undo/seal.h"
 
 #include <poll.h>
@@ -19,23 +20,14 @@ enum {
     UNSEEN_SECONDS = 5,
 };
 
-/* The top of the repository around `folder`, unless that is the home or above it. */
-static const char *project_of(struct ctx *cx, const char *folder, const char *home)
-{
-    for (const char *top = folder; !path_within(home, top); top = path_parent(cx, top))
-        if (host_view.look(path_join(cx, top, ".git")).type != NODE_MISSING)
-            return top;
-    return folder;
-}
-
 static bool is_of_project(struct ctx *cx, const struct run_info *info, const char *cwd,
-                          const char *home)
+                          const struct facts *user)
 {
     EACH (tree, info->trees)
         if (path_within(cwd, *tree))
             return true;
     return *info->workspace == '/' &&
-           streq(project_of(cx, info->workspace, home), project_of(cx, cwd, home));
+           streq(repository_of(cx, user, info->workspace), repository_of(cx, user, cwd));
 }
 
 bool journals_open(struct ctx *cx, struct journals *journals)
@@ -43,7 +35,7 @@ bool journals_open(struct ctx *cx, struct journals *journals)
     *journals = (struct journals){0};
     struct facts user = {0};
     probe_user(cx, &user);
-    const char *home = user.home, *folder = journals_folder(cx, home);
+    const char *folder = journals_folder(cx, user.home);
     char *cwd = getcwd(NULL, 0);
     if (!cwd)
         return fail_errno(cx, "cannot find the working directory");
@@ -56,14 +48,13 @@ bool journals_open(struct ctx *cx, struct journals *journals)
     journals->host = fd_own(cx, open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (journals->host < 0 || chdir("/proc") < 0)
         return fail_errno(cx, "cannot enter /proc");
-    home = real_path(cx, &host_view, home ? home : "/");
     run_ids ids = runs_list(cx, journals->runs);
     EACH (id, ids) {
         struct run_info info;
         bool is_read = run_read(cx, journals->runs, *id, &info);
         if (info.version > JOURNAL_VERSION)
             return false;
-        if (is_read && is_of_project(cx, &info, cwd, home))
+        if (is_read && is_of_project(cx, &info, cwd, &user))
             PUSH(cx, journals->of_project, info);
     }
     return true;

@@ -1,10 +1,10 @@
 #include "base/held_file.h"
 
 #include "base/fd.h"
-#include "base/sha256.h"
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <sha2.h>
 #include <stdint.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -44,12 +44,13 @@ bool file_hold(struct ctx *cx, const char *path, struct held_file *file)
 const char *file_digest(struct ctx *cx, const struct held_file *file)
 {
     uint8_t *chunk = reserve(cx, CHUNK, 1);
-    struct sha256 hash;
-    sha256_begin(&hash);
+    char hash[SHA256_DIGEST_STRING_LENGTH];
+    SHA2_CTX state;
+    SHA256Init(&state);
     ssize_t got;
     for (off_t at = 0; (got = pread(file->fd, chunk, CHUNK, at)) > 0; at += got)
-        sha256_add(&hash, chunk, (size_t)got);
-    return got ? NULL : sha256_end(cx, &hash);
+        SHA256Update(&state, chunk, (size_t)got);
+    return got ? NULL : format(cx, "sha256:%s", SHA256End(&state, hash));
 }
 
 bool file_has_stamp(struct ctx *cx, const struct held_file *file, int fd)

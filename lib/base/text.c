@@ -1,10 +1,8 @@
 #include "base/text.h"
 
+#include <bsd/stdlib.h>
 #define LIBBSD_NETBSD_VIS 1 /* we call no function that this choice changes */
 #include <bsd/vis.h>
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 bool strings_have(const strings *list, const char *text)
 {
@@ -19,27 +17,21 @@ int strings_order(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Writes as \ooo each byte that is not printable ASCII, or is in `also`. */
-static const char *escaped(struct ctx *cx, const char *bytes, const char *also)
+/* No program of ours calls setlocale, so vis(3) escapes every byte outside ASCII. */
+static const char *visible(struct ctx *cx, const char *bytes, int flags, const char *also)
 {
-    char *text = alloc(cx, strlen(bytes) + 1, 4), *end = text;
-    for (const unsigned char *at = (const unsigned char *)bytes; *at; at++) {
-        if (*at >= ' ' && *at <= '~' && !strchr(also, *at))
-            *end++ = (char)*at;
-        else
-            end += snprintf(end, sizeof "\\ooo", "\\%03o", *at);
-    }
-    return text;
+    char *text = alloc(cx, strlen(bytes) + 1, 4);
+    return strsvis(text, bytes, VIS_OCTAL | VIS_TAB | VIS_NL | flags, also) < 0 ? "?" : text;
 }
 
 const char *printable(struct ctx *cx, const char *bytes)
 {
-    return escaped(cx, bytes, "");
+    return visible(cx, bytes, VIS_NOSLASH, "");
 }
 
 const char *reversible(struct ctx *cx, const char *bytes)
 {
-    return escaped(cx, bytes, "\\");
+    return visible(cx, bytes, 0, "");
 }
 
 const char *reversed(struct ctx *cx, const char *text)
@@ -56,7 +48,7 @@ const char *shell_word(struct ctx *cx, const char *bytes)
     if (*bytes && !bytes[strspn(bytes, plain)])
         return bytes;
     if (!streq(printable(cx, bytes), bytes))
-        return format(cx, "$'%s'", escaped(cx, bytes, "\\'"));
+        return format(cx, "$'%s'", visible(cx, bytes, 0, "'"));
     char *word = alloc(cx, strlen(bytes) + 1, 4), *end = word;
     for (; *bytes; bytes++)
         end = *bytes == '\'' ? stpcpy(end, "'\\''") : (char *)memcpy(end, bytes, 1) + 1;
@@ -65,13 +57,9 @@ const char *shell_word(struct ctx *cx, const char *bytes)
 
 bool parse_number(const char *text, long long least, long long most, long long *number)
 {
-    char *end;
-    errno = 0;
-    long long value = strtoll(text, &end, 10);
-    bool is_plain = *text >= '0' && *text <= '9' && !*end && !errno;
-    bool is_valid = is_plain && value >= least && value <= most;
-    *number = is_valid ? value : 0;
-    return is_valid;
+    const char *fault;
+    *number = strtonum(text, least, most, &fault);
+    return !fault && *text >= '0' && *text <= '9';
 }
 
 const char *concatenated(struct ctx *cx, const char *first, const char *second)

@@ -1,9 +1,9 @@
 /* The canonical form: keys in the order of the schema, lists sorted and without repeats, defaults
  * left out. */
-#include "base/sha256.h"
 #include "base/text.h"
 #include "policy/schema.h"
 
+#include <sha2.h>
 #include <stdlib.h>
 
 /* Returns a key's value as a new item, or NULL for the default. */
@@ -243,10 +243,8 @@ cJSON *policy_canonical(struct ctx *cx, const struct policy *policy)
 
 const char *digest_text(struct ctx *cx, const char *text)
 {
-    struct sha256 hash;
-    sha256_begin(&hash);
-    sha256_add(&hash, text, strlen(text));
-    return sha256_end(cx, &hash);
+    char hash[SHA256_DIGEST_STRING_LENGTH];
+    return format(cx, "sha256:%s", SHA256Data((const uint8_t *)text, strlen(text), hash));
 }
 
 const char *policy_digest(struct ctx *cx, const struct policy *policy)

@@ -18,7 +18,7 @@ enum place_kind {
     PLACE_ENGINE,
 };
 
-/* A system's places are a file beside the helpers. After the build's stamp, each entry is a string
+/* A system's places are a list in base/data.h. Each entry is a string
  * that starts with a letter for its kind, from 'A'. An empty string ends the list. */
 static inline enum place_kind place_kind_of(const char *entry)
 {
