@@ -47,8 +47,23 @@ static const struct service {
     [CALLS_LISTEN] = {on_listen, NEVER},
 };
 
+/* Landlock gives the run no right to write where anything is hidden, so other opens fail there. */
+static bool opens_for_reading(const struct call *call)
+{
+    int flags = O_PATH;
+    if (call->data.nr == SYS_openat)
+        flags = int_argument(call, 2);
+#ifdef SYS_open
+    if (call->data.nr == SYS_open)
+        flags = int_argument(call, 1);
+#endif
+    return (flags & (O_ACCMODE | O_PATH)) == O_RDONLY;
+}
+
 bool may_continue(const struct call *call)
 {
+    if (call->plan->read_traps & TRAP_TO_HIDE && opens_for_reading(call))
+        return false;
     if (call->pattern->group == CALLS_OPENAT2)
         return call->plan->any_open_is_safe;
     return call->plan->facts->landlock_abi >= services[call->pattern->group].checked_from;

@@ -2,6 +2,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cage-warden/files/guards.h"
+#include "cage-warden/files/other_names.h"
+#include "cage-warden/files/proc.h"
 #include "cage-warden/files/reads.h"
 #include "cage-warden/files/terminals.h"
 #include "cage-warden/files/undo.h"
@@ -63,8 +65,12 @@ static long hand_over(const struct call *call, const struct opening *o, long fd)
 static long open_and_keep(struct call *call, const struct opening *o, int flags)
 {
     long fd = open_place(call, &o->place, flags, 0);
+    if (fd < 0)
+        return fd;
     long error =
-        fd >= 0 && writes(o->flags) ? keep_changed(call, &o->place, (int)fd, CHANGE_BYTES) : 0;
+        check_other_names(call, (int)fd, o->place.path, writes(o->flags) ? MAY_WRITE : MAY_READ);
+    if (!error && writes(o->flags))
+        error = keep_changed(call, &o->place, (int)fd, CHANGE_BYTES);
     return error ? error : fd;
 }
 
@@ -262,6 +268,9 @@ static long find_and_open(struct call *call, struct lookup lookup, int flags, mo
     long error = locate(call, lookup, &o.place);
     if (error)
         return error;
+    long result = open_in_proc(call, &o.place, flags);
+    if (result != NOT_IN_PROC)
+        return result;
     if (o.place.exists && flags & O_CREAT && is_removal_deferred(call, o.place.path))
         o.place.exists = false;
     if (!o.place.exists)
@@ -282,7 +291,7 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
                             .creates = flags & O_CREAT,
                             .resolve = resolve};
     bool in_shm = call->plan->shm && after(r->path, "/dev/shm/");
-    if (may_continue(call) && lookup.right == MAY_READ && !in_shm)
+    if (may_continue(call) && lookup.right == MAY_READ && !in_shm && !call->plan->read_traps)
         return flags & O_PATH ? CONTINUE : watch_read(call, lookup);
     /* Kernels differ in whether an empty path comes before a full table. */
     if (may_continue(call) && !*r->path)

@@ -111,6 +111,12 @@ static bool reopens(int fd, const struct stat *terminal, const char *path)
     return access(path, R_OK | W_OK) == 0;
 }
 
+static bool is_readable(int fd)
+{
+    int mode = fcntl(fd, F_GETFL) & (O_ACCMODE | O_PATH);
+    return mode == O_RDONLY || mode == O_RDWR;
+}
+
 void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *inherited)
 {
     EACH (fd, *inherited) {
@@ -123,7 +129,8 @@ void probe_descriptors(struct ctx *cx, struct facts *facts, const descriptors *i
         PUSH(cx, facts->inherited,
              {st.st_nlink ? path : NULL,
               {node_type_of(st.st_mode), .device = st.st_dev, .inode = st.st_ino,
-               .owned = st.st_uid == facts->uid}});
+               .owned = st.st_uid == facts->uid},
+              is_readable(*fd)});
         facts->inherits_folder |= S_ISDIR(st.st_mode);
         if (!facts->terminal && S_ISCHR(st.st_mode) && isatty(*fd)) {
             facts->terminal = path;

@@ -3,6 +3,7 @@
 #include "plan/host.h"
 
 #include "policy/flat.h"
+#include "rules/globs.h"
 
 #include <linux/capability.h>
 
@@ -28,6 +29,17 @@ static void flat_rules(struct flat *flat, struct rules *rules)
     FLAT_VEC(flat, rules->socket_patterns);
     EACH (rule, rules->socket_patterns)
         flat_rule(flat, rule);
+    FLAT_VEC(flat, rules->globs);
+    EACH (glob, rules->globs) {
+        flat_rule(flat, &glob->rule);
+        flat_text(flat, &glob->root);
+        flat_strings(flat, &glob->names);
+        FLAT(flat, glob->sound);
+    }
+    rules->name_checks.glob_over = glob_over;
+    FLAT_VEC(flat, rules->denied_files);
+    EACH (file, rules->denied_files)
+        FLAT(flat, *file);
     flat_strings(flat, &rules->top_paths);
     FLAT(flat, rules->uses_lfs);
     FLAT(flat, rules->waived);
@@ -51,8 +63,11 @@ static void flat_facts(struct flat *flat, struct facts *facts)
     FLAT(flat, facts->watch);
     FLAT(flat, facts->watch_reads);
     FLAT_VEC(flat, facts->inherited);
-    EACH (file, facts->inherited)
+    EACH (file, facts->inherited) {
         FLAT(flat, file->node);
+        FLAT(flat, file->readable);
+    }
+    FLAT(flat, facts->inherits_folder);
     if (flat->reading)
         facts->view = &host_view;
 }
@@ -71,6 +86,8 @@ static void flat_plan(struct flat *flat, struct plan *plan)
     EACH (grant, plan->grants) {
         flat_text(flat, &grant->path);
         FLAT(flat, grant->rights);
+        FLAT(flat, grant->type);
+        FLAT(flat, grant->direct);
     }
     flat_strings(flat, &plan->split);
     flat_text(flat, &plan->tmp);
@@ -86,6 +103,7 @@ static void flat_plan(struct flat *flat, struct plan *plan)
     FLAT(flat, plan->shared_network);
     FLAT(flat, plan->listener);
     FLAT(flat, plan->guard);
+    FLAT(flat, plan->read_traps);
     FLAT(flat, plan->any_open_is_safe);
     FLAT(flat, plan->any_signal);
 }

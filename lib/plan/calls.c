@@ -85,7 +85,8 @@ static void lower_metadata_calls(struct plan *plan, bool writes)
 static void lower_openat2(struct plan *plan, bool writes_host)
 {
     const struct facts *facts = plan->facts;
-    plan->any_open_is_safe = plan->t1 && !facts->inherits_folder && facts->landlock_abi >= 3 &&
+    plan->any_open_is_safe = plan->t1 && !plan->read_traps && !facts->inherits_folder &&
+                             facts->landlock_abi >= 3 &&
                              (plan->guard || !writes_host || plan->rules.waived[CLASS_PRIVILEGE]);
     if (plan->any_open_is_safe && !plan->guard)
         plan->calls[CALLS_OPENAT2] = allow;
@@ -111,9 +112,10 @@ static void lower_file_calls(struct plan *plan)
     calls[CALLS_WRITE] = plan->guard ? ask : pass;
     calls[CALLS_DRAFT] = plan->rules.waived[CLASS_TRUST_HANDOFF] ? pass : calls[CALLS_WRITE];
     calls[CALLS_SHM_READ] = plan->shm ? ask : pass;
-    calls[CALLS_READ] = plan->listener && plan->facts->watch_reads ? ask : pass;
+    bool watches = plan->listener && plan->facts->watch_reads;
+    calls[CALLS_READ] = watches || plan->read_traps ? ask : pass;
     /* On T1 what is not granted is not there, and a program that looks first never opens it. */
-    calls[CALLS_LOOK] = plan->t1 ? calls[CALLS_READ] : pass;
+    calls[CALLS_LOOK] = plan->t1 && watches ? ask : pass;
     lower_metadata_calls(plan, writes);
     lower_openat2(plan, writes_host);
     if (plan->guard)

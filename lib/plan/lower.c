@@ -269,10 +269,42 @@ static bool has_something_to_protect(const struct plan *plan)
     return false;
 }
 
+static bool kernel_would_grant_hidden(const struct plan *plan)
+{
+    EACH (glob, plan->rules.globs)
+        if (glob->rule.rights & MAY_READ)
+            return true;
+    EACH (file, plan->rules.denied_files)
+        if (file->rights & MAY_READ)
+            return true;
+    EACH (rule, plan->rules.table)
+        if (rule->effect == EFFECT_DENY && rule->rights & MAY_READ &&
+            writable_tree_over(&plan->rules, rule->path) &&
+            !rules_waive(&plan->rules, rule->class, rule->path))
+            return true;
+    return false;
+}
+
+static unsigned read_traps(const struct plan *plan)
+{
+    const struct policy *policy = plan->policy;
+    unsigned traps = kernel_would_grant_hidden(plan) ? TRAP_TO_HIDE : 0;
+    if (plan->t1)
+        return traps;
+    if (policy->fork && !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"))
+        traps |= TRAP_FOR_PROC;
+    if (policy->tmp && !allow_over(&plan->rules, "/tmp", MAY_WRITE))
+        traps |= TRAP_FOR_TMP;
+    if (policy->net.mode == NET_ALL)
+        traps |= TRAP_FOR_FILES;
+    return traps;
+}
+
 static bool needs_guard(const struct plan *plan, bool writes, bool nested)
 {
     const struct policy *policy = plan->policy;
-    if (plan->facts->watch || policy->undo)
+    if (plan->facts->watch || policy->undo || plan->read_traps & TRAP_TO_HIDE ||
+        plan->rules.globs.n || plan->rules.denied_files.n)
         return true;
     if (!writes && !policy->tmp && !policy->shm && !policy->pty)
         return false;
@@ -302,9 +334,10 @@ static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool ne
 {
     const struct policy *policy = plan->policy;
     bool scratch = policy->tmp || policy->shm || policy->pty;
-    bool essential = writes || scratch || policy->fork || policy->exec == EXEC_NEVER ||
-                     plan->unix_sockets || policy->undo || plan->facts->watch ||
-                     plan->facts->relays;
+    unsigned traps = read_traps(plan);
+    bool essential = traps & TRAP_TO_HIDE || writes || scratch || policy->fork ||
+                     policy->exec == EXEC_NEVER || plan->unix_sockets || policy->undo ||
+                     plan->facts->watch || plan->facts->relays;
     /* Even the smallest run is better off with a listener, but not at the price of its pid. */
     plan->listener = has(plan, HAS_LISTENER) && (essential || has(plan, HAS_SIDECAR));
     if (plan->facts->relays)
@@ -314,6 +347,7 @@ static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool ne
             need(cx, plan, &on_linux[NEED_SIDECAR], "the launched pid") != SUPPORT_EXACT;
     plan->warden = plan->listener || plan->stay_parent || plan->facts->watch || plan->proxy ||
                    policy->fork || policy->die_with_owner || (plan->tmp && !plan->t1);
+    plan->read_traps = plan->listener ? traps : 0;
     plan->guard = plan->listener && needs_guard(plan, writes, nested);
     plan->reopens_terminal =
         plan->t1 && !plan->guard && plan->facts->terminal_reopens && policy->tty == TTY_INHERIT;

@@ -156,7 +156,8 @@ static bool is_needless(const struct mount *outer, const struct mount *mount)
 void lower_mounts(struct ctx *cx, struct plan *plan)
 {
     add_granted(cx, plan);
-    add_snapshot(cx, plan);
+    if (!plan->listener)
+        add_snapshot(cx, plan);
     add_folders_and_links(cx, plan);
     qsort(plan->mounts.at, plan->mounts.n, sizeof *plan->mounts.at, mount_order);
 

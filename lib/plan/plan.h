@@ -45,6 +45,14 @@ struct shortfall {
     const char *remedy; /* what would make it exact */
 };
 
+/* Why the warden sees each open for reading. */
+enum read_trap {
+    TRAP_TO_HIDE = 1,   /* the kernel would grant a hidden file, so the warden makes every open */
+    TRAP_FOR_PROC = 2,  /* T2: the run's processes read each other's entries */
+    TRAP_FOR_TMP = 4,   /* T2: /tmp leads to the run's own */
+    TRAP_FOR_FILES = 8, /* T2: a file that is granted by name may be replaced */
+};
+
 struct plan {
     const struct policy *policy;
     const struct facts *facts;
@@ -68,6 +76,7 @@ struct plan {
     bool listener;           /* ...and answers system calls */
     bool stay_parent;        /* ...as the command's parent */
     bool guard;              /* ...and makes every change to files for the run */
+    unsigned read_traps;     /* of enum read_trap */
     bool any_open_is_safe;   /* whatever its flags, the kernel refuses what we would */
     bool exposes_inherited;  /* the run inherits a file whose mode it may not change */
     bool reopens_terminal;   /* through the run's root, which keeps its mode */

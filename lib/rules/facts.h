@@ -61,6 +61,7 @@ enum feature {
 struct inherited_file {
     const char *path; /* NULL if it has no name */
     struct node node;
+    bool readable;
 };
 
 struct facts {

@@ -40,6 +40,13 @@ struct glob {
     bool sound;
 };
 
+/* A denied file that has a name which no rule covers. */
+struct denied_file {
+    uint64_t device, inode;
+    unsigned rights;
+    enum deny_class class;
+};
+
 struct link {
     const char *path, *target;
 };
@@ -73,6 +80,7 @@ struct rules {
     VEC(struct rule) table; /* sorted for the evaluator */
     VEC(struct rule) socket_patterns;
     VEC(struct glob) globs;
+    VEC(struct denied_file) denied_files;
     struct name_checks name_checks;
     /* What git's settings name by a relative path, and so from the top of any repository. */
     strings top_paths;
