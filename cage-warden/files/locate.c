@@ -2,6 +2,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/files/missing.h"
+#include "cage-warden/files/redirect.h"
 #include "linux/tag.h"
 
 enum { MOST_LINKS = 40, SCOPED = RESOLVE_BENEATH | RESOLVE_IN_ROOT };
@@ -15,6 +17,7 @@ struct walk {
     int links;
     int top; /* with SCOPED flags: the folder that it may not leave */
     size_t top_length;
+    bool redirected;
 };
 
 bool is_plain_name(const char *name)
@@ -86,6 +89,32 @@ static long jump_to(struct walk *w, const struct place *place)
     return error ? error : move_to(w, fcntl(place->object, F_DUPFD_CLOEXEC, 0));
 }
 
+static bool may_redirect(const struct walk *w)
+{
+    return !(w->lookup->resolve & SCOPED);
+}
+
+/* `folder` is one of those of redirect.h, or NULL to stay. */
+static long redirect_to(struct walk *w, const char *folder)
+{
+    if (!folder || !may_redirect(w))
+        return 0;
+    note_translation(w);
+    w->redirected = true;
+    w->length = 0;
+    long error = extend_path(w, folder);
+    return error ? error : move_to(w, open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0));
+}
+
+static long redirect_for_name(struct walk *w, const char *name)
+{
+    if (!is_plain_name(name))
+        return 0;
+    CTX(cx);
+    const char *path = format(&cx, "%.*s/%s", (int)w->length, w->path, name);
+    return redirect_to(w, redirected_parent(w->call->plan, path));
+}
+
 static bool share_a_mount(int a, int b)
 {
     struct statx first, second;
@@ -129,6 +158,9 @@ static bool is_in_process_entry(const struct walk *w)
 static long climb(struct walk *w)
 {
     unsigned resolve = w->lookup->resolve;
+    long error = w->redirected ? redirect_to(w, stood_in_for(w->call->plan, path_of(w))) : 0;
+    if (error)
+        return error;
     OWNED int parent = open_step(w, w->folder, w->length == w->top_length ? "." : "..", 0);
     if (parent < 0)
         return -errno;
@@ -212,6 +244,9 @@ static long step(struct walk *w, const char **text)
     *text += strlen(name);
     if (streq(name, ".."))
         return climb(w);
+    long error = redirect_for_name(w, name);
+    if (error)
+        return error;
 
     /* The run's /proc shows a process only once it has started a program. */
     long long pid;
@@ -221,8 +256,7 @@ static long step(struct walk *w, const char **text)
     if (next < 0)
         return -errno;
     struct statx st;
-    long error = examine(next, "", &st);
-    if (error)
+    if ((error = examine(next, "", &st)))
         return error;
     if (S_ISDIR(st.stx_mode)) {
         error = extend_path(w, name);
@@ -245,6 +279,16 @@ static long step(struct walk *w, const char **text)
     return enter(w, target);
 }
 
+static bool meets_redirection(const struct walk *w, const char *names)
+{
+    if (w->redirected && strstr(names, ".."))
+        return true;
+    CTX(cx);
+    if (*names != '/')
+        names = format(&cx, "%.*s/%s", (int)w->length, w->path, names);
+    return may_be_redirected(w->call->plan, names);
+}
+
 /* Most paths hold no link, and then one call does it. Returns -ELOOP for the others. */
 static long enter_at_once(struct walk *w, const char *names)
 {
@@ -252,9 +296,11 @@ static long enter_at_once(struct walk *w, const char *names)
     if (w->lookup->route || (w->lookup->resolve && (absolute || climbs)) ||
         (climbs && is_in_process_entry(w)))
         return -ELOOP;
+    if (meets_redirection(w, names))
+        return -ELOOP;
     OWNED int folder = open_step(w, absolute ? AT_FDCWD : w->folder, names, O_DIRECTORY);
-    if (folder < 0)
-        return -errno;
+    if (folder < 0) /* single steps tell which folder is closed */
+        return errno == EACCES ? -ELOOP : -errno;
     if (climbs)
         return jump_up_to(w, folder);
     if (absolute)
@@ -288,6 +334,8 @@ static long enter_folder_of(struct walk *w, const char *text, struct place *plac
 
     struct statx folder;
     long error = enter(w, names);
+    if (!error)
+        error = redirect_for_name(w, name);
     if (error || (error = examine(w->folder, "", &folder)))
         return error;
     *place = (struct place){.path = path_join(cx, path_of(w), name),
@@ -303,6 +351,8 @@ static long enter_folder_of(struct walk *w, const char *text, struct place *plac
 static long take_folder(struct walk *w, struct place *place)
 {
     long error = after(place->name, "..") ? climb(w) : 0;
+    if (!error)
+        error = redirect_to(w, stand_in_for(w->call->plan, path_of(w)));
     if (error)
         return error;
     *place = (struct place){.path = path_of(w), .folder = -1, .object = w->folder, .exists = true};
@@ -326,6 +376,11 @@ static long find_last_name(struct walk *w, const char *text, struct place *place
             return error;
         if (lookup->resolve & RESOLVE_NO_XDEV && place->st.stx_mnt_id != place->folder_mount)
             return -EXDEV;
+        if (S_ISDIR(place->st.stx_mode) && may_redirect(w) &&
+            stand_in_for(call->plan, place->path)) {
+            error = redirect_to(w, place->path);
+            return error ? error : take_folder(w, place);
+        }
         if (!S_ISLNK(place->st.stx_mode) || (lookup->last == LAST_STAY && !slash))
             return 0;
 
@@ -345,19 +400,6 @@ static long find_last_name(struct walk *w, const char *text, struct place *place
         if (error)
             return error;
     }
-}
-
-/* On T2, a folder of the run's stands in for /dev/shm. */
-static const char *redirect_shm(const struct walk *w, const char *text)
-{
-    struct call *call = w->call;
-    const char *rest =
-        call->plan->shm && !(w->lookup->resolve & SCOPED) ? after(text, "/dev/shm/") : NULL;
-    if (!rest || !*rest ||
-        rules_may(&call->cx, &call->plan->rules, MAY_READ, path_clean(&call->cx, text)).allowed)
-        return text;
-    note_translation(w);
-    return format(&call->cx, "%s/%s", call->plan->shm, rest);
 }
 
 static long begin(struct walk *w)
@@ -392,7 +434,10 @@ long locate(struct call *call, struct lookup lookup, struct place *place)
     struct walk w = {call, &lookup, .folder = -1, .path = reserve(&cx, LONGEST_PATH + 1, 1)};
     long error = begin(&w);
     if (!error)
-        error = find_last_name(&w, redirect_shm(&w, lookup.text), place);
+        error = find_last_name(&w, lookup.text, place);
+    place->redirected = w.redirected;
+    if (error == -EACCES && w.folder >= 0 && looks_missing(call, path_of(&w)))
+        error = -ENOENT;
     hold(call, w.folder);
     if (error == -ENOENT || (!error && lookup.last != LAST_ENTRY && !place->exists))
         note_miss(call, &lookup);

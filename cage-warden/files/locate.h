@@ -14,7 +14,7 @@ enum last_name {
 struct route {
     int start; /* the caller's folder, for a relative path */
     file_ids folders;
-    bool translated; /* it led through /proc or /dev/shm, which mean something else to us */
+    bool translated; /* it led through /proc or was redirected, so its text misleads us */
 };
 
 struct lookup {
@@ -27,7 +27,8 @@ struct lookup {
     struct route *route; /* or NULL */
 };
 
-/* Returns 0, also if only the last name is missing, or the kernel's error. */
+/* Returns 0, also if only the last name is missing, or the kernel's error. `redirected` is set
+ * in either case. */
 long locate(struct call *call, struct lookup lookup, struct place *place);
 
 /* Like locate, for what must exist. The object is opened. */

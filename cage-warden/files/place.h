@@ -22,6 +22,8 @@ struct place {
 
     bool by_descriptor; /* reached through a descriptor of the run's, or its link in /proc */
     bool in_memory;     /* a pipe, a socket or a memfd */
+    bool redirected; /* see redirect.h: the kernel would go elsewhere, so the call must not continue
+                      */
 };
 
 /* statx that follows no link, and does not wait for a file server. "" is `dir` itself. */

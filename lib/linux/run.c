@@ -40,6 +40,9 @@ static void flat_rules(struct flat *flat, struct rules *rules)
     FLAT_VEC(flat, rules->denied_files);
     EACH (file, rules->denied_files)
         FLAT(flat, *file);
+    FLAT_VEC(flat, rules->links);
+    EACH (link, rules->links)
+        flat_text(flat, &link->path);
     flat_strings(flat, &rules->top_paths);
     FLAT(flat, rules->uses_lfs);
     FLAT(flat, rules->waived);
@@ -60,6 +63,9 @@ static void flat_facts(struct flat *flat, struct facts *facts)
     FLAT(flat, facts->features);
     FLAT(flat, facts->landlock_abi);
     FLAT(flat, facts->uid);
+    flat_text(flat, &facts->cwd);
+    flat_text(flat, &facts->home);
+    flat_text(flat, &facts->terminal);
     FLAT(flat, facts->watch);
     FLAT(flat, facts->watch_reads);
     FLAT_VEC(flat, facts->inherited);

@@ -1,0 +1,113 @@
+#include "cage-warden/files/redirect.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cage-warden/files/missing.h"
+#include "rules/table.h"
+
+#include <limits.h>
+
+enum host_folder { HOST_TMP, HOST_SHM, HOST_PROC, HOST_FOLDERS };
+
+static const char *const host_folders[] = {
+    [HOST_TMP] = "/tmp", [HOST_SHM] = "/dev/shm", [HOST_PROC] = "/proc"};
+
+static const char *proc_listing;
+
+void redirect_proc_listing(const char *folder)
+{
+    proc_listing = folder;
+}
+
+static const char *own_folder_of(const struct plan *plan, enum host_folder host)
+{
+    if (host == HOST_TMP)
+        return plan->read_traps & TRAP_FOR_TMP ? plan->tmp : NULL;
+    return host == HOST_SHM ? plan->shm : proc_listing;
+}
+
+static bool is_granted_itself(const struct plan *plan, enum host_folder host)
+{
+    return host == HOST_TMP && marked(&plan->rules, EFFECT_ALLOW, host_folders[host]);
+}
+
+const char *stand_in_for(const struct plan *plan, const char *host_folder)
+{
+    for (enum host_folder host = 0; host < HOST_FOLDERS; host++)
+        if (streq(host_folder, host_folders[host]) && !is_granted_itself(plan, host))
+            return own_folder_of(plan, host);
+    return NULL;
+}
+
+const char *stood_in_for(const struct plan *plan, const char *own_folder)
+{
+    for (enum host_folder host = 0; host < HOST_FOLDERS; host++) {
+        const char *own = own_folder_of(plan, host);
+        if (own && streq(own_folder, own) && !is_granted_itself(plan, host))
+            return host_folders[host];
+    }
+    return NULL;
+}
+
+static bool stays_on_host(const struct plan *plan, const char *host_folder, const char *name)
+{
+    if (streq(host_folder, host_folders[HOST_PROC]))
+        return true;
+    char path[sizeof "/dev/shm/" + NAME_MAX];
+    if (strlen(name) > NAME_MAX)
+        return false;
+    stpcpy(stpcpy(stpcpy(path, host_folder), "/"), name);
+    if (plan->facts->home && path_within(plan->facts->home, path))
+        return true;
+    return leads_to_grant(plan, path);
+}
+
+static const char *folder_for_name(const struct plan *plan, const char *folder, const char *name)
+{
+    const char *own = stand_in_for(plan, folder);
+    if (own)
+        return stays_on_host(plan, folder, name) ? NULL : own;
+    const char *host = stood_in_for(plan, folder);
+    return host && stays_on_host(plan, host, name) ? host : NULL;
+}
+
+static bool redirects_anything(const struct plan *plan)
+{
+    for (enum host_folder host = 0; host < HOST_FOLDERS; host++)
+        if (own_folder_of(plan, host))
+            return true;
+    return false;
+}
+
+const char *redirected_parent(const struct plan *plan, const char *path)
+{
+    if (!redirects_anything(plan))
+        return NULL;
+    CTX(cx);
+    return folder_for_name(plan, path_parent(&cx, path), path_name(path));
+}
+
+bool may_be_redirected(const struct plan *plan, const char *absolute_path)
+{
+    if (!redirects_anything(plan))
+        return false;
+    char folder[PATH_MAX], *end = folder; /* with no final slash */
+    if (strlen(absolute_path) >= sizeof folder)
+        return true;
+    *end = '\0';
+    const char *rest = absolute_path;
+    for (size_t length; (length = strcspn(rest += strspn(rest, "/"), "/")); rest += length) {
+        char *name = end + 1;
+        *(char *)mempcpy(name, rest, length) = '\0';
+        if (streq(name, "..")) {
+            end = end == folder ? folder : strrchr(folder, '/');
+            *end = '\0';
+        } else if (!streq(name, ".")) {
+            if (folder_for_name(plan, folder, name))
+                return true;
+            *end = '/';
+            end = name + length;
+        }
+    }
+    return stand_in_for(plan, folder) != NULL;
+}

@@ -1,0 +1,21 @@
+/* On T2, folders of the run's own stand in for /tmp and /dev/shm. A name in such a host folder
+ * stays the host's only if it leads to something of the run's, as it does on T1. Nothing here makes
+ * a system call. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* The run's folder that stands in for `host_folder`, or NULL; and the reverse. */
+const char *stand_in_for(const struct plan *plan, const char *host_folder);
+const char *stood_in_for(const struct plan *plan, const char *own_folder);
+
+/* The other folder in which the last name of `path` is to be looked up, or NULL. It is a stand-in,
+ * or, for a name in a stand-in that stays the host's, the host's folder. `path` is clean. */
+const char *redirected_parent(const struct plan *plan, const char *path);
+
+/* Whether a walk along the path would be redirected, if it met no link. It need not be clean. */
+bool may_be_redirected(const struct plan *plan, const char *absolute_path);
+
+/* Lets `folder` stand in for the listing of /proc. Every name in it leads back to /proc. Call it
+ * before any call is served. */
+void redirect_proc_listing(const char *folder);
