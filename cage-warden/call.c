@@ -203,6 +203,12 @@ long add_descriptor(const struct call *call, int fd, bool closes_on_exec)
     return add_descriptor_as(call, fd, closes_on_exec, -1);
 }
 
+long answer_with_descriptor(const struct call *call, int fd, bool closes_on_exec)
+{
+    struct seccomp_notif_addfd request = {.id = call->id, .flags = SECCOMP_ADDFD_FLAG_SEND, .srcfd = (unsigned)fd, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
+    return ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? -errno : ANSWERED_LATER;
+}
+
 const char *own_link(struct call *call, int fd)
 {
     return format(&call->cx, "self/fd/%d", fd);

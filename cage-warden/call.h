@@ -109,6 +109,8 @@ bool has_free_descriptors(struct call *call, unsigned count);
 
 /* Gives the caller a copy of `fd`, and returns its number there. */
 long add_descriptor(const struct call *call, int fd, bool closes_on_exec);
+/* The same, and ends the call at once. Returns ANSWERED_LATER or -errno. */
+long answer_with_descriptor(const struct call *call, int fd, bool closes_on_exec);
 long add_descriptor_as(const struct call *call, int fd, bool closes_on_exec, int number);
 
 void forget_caller(struct caller *caller);

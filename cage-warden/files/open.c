@@ -4,6 +4,7 @@
 #include "cage-warden/files/guards.h"
 #include "cage-warden/files/other_names.h"
 #include "cage-warden/files/proc.h"
+#include "cage-warden/files/quick.h"
 #include "cage-warden/files/reads.h"
 #include "cage-warden/files/terminals.h"
 #include "cage-warden/files/undo.h"
@@ -17,6 +18,7 @@
 
 #include <linux/magic.h>
 #include <linux/major.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 /* open ignores flags that it does not know, and openat2 refuses them. */
@@ -183,21 +185,30 @@ static bool is_foreign_process_file(const struct call *call, const struct place 
             fs.f_type == PROC_SUPER_MAGIC);
 }
 
-/* No more than Landlock grants: a folder that holds something hidden is granted entry by entry, as
- * it was at the start. Beside the grants, the run reads its own processes' entries, and on T1 lists
- * the folders that lead to its grants. */
+/* Landlock lets the run open again what it has inherited, and does not look at what is in memory. */
+static bool may_reopen_to_read(const struct call *call, const struct place *place)
+{
+    EACH (file, call->plan->facts->inherited)
+        if (file->readable && file->node.type != NODE_FOLDER && file->node.inode == place->st.stx_ino &&
+            file->node.device == makedev(place->st.stx_dev_major, place->st.stx_dev_minor))
+            return true;
+    return place->in_memory;
+}
+
+/* A folder that holds something hidden is granted entry by entry, as it was at the start, and can be
+ * listed. Beside the grants, the run reads its own processes' entries, and on T1 lists the folders
+ * that lead to its grants. */
 static bool may_read(const struct call *call, const struct place *place, struct verdict verdict)
 {
+    const struct plan *plan = call->plan;
     if (!place->path)
         return false;
     if (process_of(place->path) && !is_foreign_process_file(call, place))
         return true;
-    if (call->plan->t1 && S_ISDIR(place->st.stx_mode))
+    bool is_hidden = !verdict.allowed && verdict.rule;
+    if (S_ISDIR(place->st.stx_mode) && !is_hidden && (plan->t1 || strings_have(&plan->split, place->path)))
         return true;
-    EACH (grant, call->plan->grants)
-        if (grant->rights & MAY_READ && path_within(place->path, grant->path))
-            return verdict.allowed;
-    return false;
+    return verdict.allowed && grant_to_read(plan, place->path);
 }
 
 /* The errors that come before any question of permission. */
@@ -224,8 +235,47 @@ static long open_in_place_of_path(struct call *call, const struct opening *o, bo
     return result == -EACCES ? CONTINUE : result;
 }
 
-/* Landlock has rules of its own for devices, for the kernel's files and for inherited descriptors,
- * so those are left to it wherever the call may continue. */
+/* The kernel would come to the same file, and would grant no more than we do. */
+static bool may_leave_to_kernel(const struct call *call, const struct place *place)
+{
+    return may_continue(call) && !place->redirected;
+}
+
+static bool is_device(const struct place *place)
+{
+    return S_ISCHR(place->st.stx_mode) || S_ISBLK(place->st.stx_mode);
+}
+
+/* Landlock has rules of its own for inherited descriptors. */
+static long open_denied(struct call *call, struct opening *o, enum right right, struct verdict verdict)
+{
+    struct place *place = &o->place;
+    bool is_reopened = right == MAY_READ && may_reopen_to_read(call, place);
+    if (is_reopened && !may_leave_to_kernel(call, place)) {
+        long error = open_object(call, place);
+        place->folder = -1;
+        return error || !may_reopen_to_read(call, place) ? LOOK_AGAIN : open_existing(call, o);
+    }
+    if (is_reopened || place->by_descriptor)
+        return CONTINUE;
+    if (o->flags & O_TRUNC && takes_draft(call, place))
+        return open_draft(call, place, o->flags, o->mode);
+    long error = deny_path(call, right, place->path, verdict);
+    if (is_device(place) && right == MAY_WRITE && may_continue(call))
+        return CONTINUE;
+    return right == MAY_READ && looks_missing(call, place->path) ? -ENOENT : error;
+}
+
+/* Landlock's rule for a single file ends when that is replaced, and it has none for a split folder.
+ */
+static bool kernel_grants_reading(const struct call *call, const struct place *place)
+{
+    const struct grant *grant = grant_to_read(call->plan, place->path);
+    return grant && grant->type == NODE_FOLDER;
+}
+
+/* Landlock has rules of its own for devices and for the kernel's files, so those are left to it
+ * wherever the call may continue. */
 static long open_found(struct call *call, struct opening *o)
 {
     struct place *place = &o->place;
@@ -236,22 +286,18 @@ static long open_found(struct call *call, struct opening *o)
         return open_in_place_of_path(call, o, allowed);
     if (is_runs_terminal(call, place))
         return open_terminal(call, place, o->flags);
-    if (!allowed && place->by_descriptor)
-        return CONTINUE;
-    if (!allowed && o->flags & O_TRUNC && takes_draft(call, place))
-        return open_draft(call, place, o->flags, o->mode);
+    if (!allowed)
+        return open_denied(call, o, right, verdict);
 
-    bool is_device = S_ISCHR(place->st.stx_mode) || S_ISBLK(place->st.stx_mode);
-    if (!allowed) {
-        long error = deny_path(call, right, place->path, verdict);
-        return is_device && may_continue(call) ? CONTINUE : error;
-    }
-    bool is_direct = is_device || (verdict.allowed && verdict.rule->direct);
+    bool is_direct = is_device(place) || (verdict.allowed && verdict.rule->direct);
+    bool only_reads = right == MAY_READ && !(o->flags & O_CREAT);
+    if (may_leave_to_kernel(call, place) && (is_direct || (only_reads && kernel_grants_reading(call, place))))
+        return CONTINUE;
+    if (only_reads && is_controlling_terminal(place))
+        return open_controlling_terminal(call, o->flags);
     /* A device that we opened would take every ioctl, which only a grant of writing allows. */
-    bool depends_on_opener = is_foreign_process_file(call, place) ||
-                             (is_device && (place->st.stx_rdev_major == TTYAUX_MAJOR ||
-                                            !judge_place(call, MAY_WRITE, place).allowed));
-    if (depends_on_opener || (is_direct && may_continue(call)))
+    if (is_foreign_process_file(call, place) ||
+        (is_device(place) && (place->st.stx_rdev_major == TTYAUX_MAJOR || !judge_place(call, MAY_WRITE, place).allowed)))
         return CONTINUE;
     if (o->flags & O_CREAT && place->folder >= 0) {
         /* If another call has just made it, wait to see whether that is undone. */
@@ -293,6 +339,11 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
     bool in_shm = call->plan->shm && after(r->path, "/dev/shm/");
     if (may_continue(call) && lookup.right == MAY_READ && !in_shm && !call->plan->read_traps)
         return flags & O_PATH ? CONTINUE : watch_read(call, lookup);
+    if (call->pattern->group == CALLS_READ) {
+        long result = open_quickly(call, r->dir, r->path, flags);
+        if (result != NOT_QUICK)
+            return result;
+    }
     /* Kernels differ in whether an empty path comes before a full table. */
     if (may_continue(call) && !*r->path)
         return CONTINUE;

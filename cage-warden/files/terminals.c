@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 
+#include <linux/major.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/sysmacros.h>
 
 struct terminal {
     int node; /* the far end, as O_PATH */
@@ -87,4 +89,39 @@ long open_terminal(struct call *call, struct place *place, int flags)
         return -errno;
     long error = is_new ? remember(call, fd) : 0;
     return error ? error : add_descriptor(call, fd, flags & O_CLOEXEC);
+}
+
+bool is_controlling_terminal(const struct place *place)
+{
+    return S_ISCHR(place->st.stx_mode) && place->st.stx_rdev_major == TTYAUX_MAJOR && !place->st.stx_rdev_minor;
+}
+
+/* After its name, a process's line in /proc has its state, parent, group, session and terminal. */
+static dev_t terminal_of(struct call *call)
+{
+    const char *line = file_read_all(&call->cx, AT_FDCWD, format(&call->cx, "%d/stat", call->thread), SIZE_MAX);
+    const char *field = line ? strrchr(line, ')') : NULL;
+    for (int i = 0; i < 5 && field; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoul(field, NULL, 10) : 0;
+}
+
+long open_controlling_terminal(struct call *call, int flags)
+{
+    struct ctx *cx = &call->cx;
+    dev_t wanted = terminal_of(call);
+    strings names = {0};
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        PUSH(cx, names, format(cx, "%d/fd/%d", call->thread, fd));
+    PUSH(cx, names, format(cx, "/dev/pts/%u", minor(wanted)));
+    PUSH(cx, names, "/dev/console");
+    EACH (name, names) {
+        struct stat st;
+        OWNED int node = open(*name, O_PATH | O_CLOEXEC);
+        if (!wanted || fstat(node, &st) < 0 || !S_ISCHR(st.st_mode) || st.st_rdev != wanted)
+            continue;
+        int fd = hold(call, open(own_link(call, node), (flags & O_NONBLOCK) | O_RDONLY | O_NOCTTY | O_CLOEXEC));
+        return fd < 0 ? -errno : add_descriptor(call, fd, flags & O_CLOEXEC);
+    }
+    return -ENXIO;
 }

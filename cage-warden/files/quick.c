@@ -1,0 +1,92 @@
+#include "cage-warden/files/quick.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cage-warden/files/other_names.h"
+#include "cage-warden/files/place.h"
+
+#include <stdio.h>
+
+/* The grants are sorted so that a tree's contents follow it. */
+const struct grant *grant_to_read(const struct plan *plan, const char *path)
+{
+    EACH (grant, plan->grants)
+        if (grant->rights & MAY_READ && path_within(path, grant->path))
+            return grant;
+    return NULL;
+}
+
+/* The kernel's path for the caller's folder. If that has moved or gone, we come to another file or
+ * to none, but always to the one that we have judged. */
+static size_t name_folder(const struct call *call, int dir, char path[PATH_MAX])
+{
+    char link[sizeof "2147483647/fd/-2147483647"];
+    if (dir == AT_FDCWD)
+        (void)snprintf(link, sizeof link, "%d/cwd", call->thread);
+    else
+        (void)snprintf(link, sizeof link, "%d/fd/%d", call->thread, dir);
+    ssize_t length = readlink(link, path, PATH_MAX);
+    bool is_usable = length > 1 && length < PATH_MAX && *path == '/' && path[length - 1] != ')';
+    return is_usable ? (size_t)length : 0;
+}
+
+static bool make_absolute(const struct call *call, int dir, const char *text, char path[PATH_MAX])
+{
+    size_t length = 0;
+    if (*text != '/' && (!*text || call->plan->facts->inherits_folder || !(length = name_folder(call, dir, path))))
+        return false;
+    for (size_t name; *text; text += name) {
+        text += strspn(text, "/");
+        name = strcspn(text, "/");
+        bool is_dots = name <= 2 && strspn(text, ".") >= name;
+        if (is_dots && name == 1 && text[1])
+            continue;
+        if (is_dots || length + 1 + name >= PATH_MAX)
+            return false;
+        path[length++] = '/';
+        length = (size_t)((char *)mempcpy(path + length, text, name) - path);
+    }
+    path[length] = '\0';
+    return true;
+}
+
+static bool is_plain(const struct statx *st)
+{
+    return S_ISREG(st->stx_mode) || S_ISDIR(st->stx_mode);
+}
+
+/* Only a FIFO could make it wait, and only procfs judges by who opens; its files have no size. */
+static long open_and_hand_over(struct call *call, const char *path, int flags)
+{
+    const int passed = O_NONBLOCK | O_DIRECTORY | O_NOFOLLOW, ignored = O_CLOEXEC | O_NOCTTY | KERNEL_O_LARGEFILE;
+    struct statx st;
+    if (flags & ~(passed | ignored))
+        return NOT_QUICK;
+    if (!(flags & (O_NONBLOCK | O_DIRECTORY)) && !examine(AT_FDCWD, path, &st) && !is_plain(&st))
+        return NOT_QUICK;
+    OWNED int fd = open_direct(AT_FDCWD, path, (flags & passed) | O_NOCTTY, 0);
+    if (fd < 0)
+        return errno == ENOENT && !call->plan->facts->watch ? -ENOENT : NOT_QUICK;
+    if (examine(fd, "", &st) || !is_plain(&st) || (!st.stx_dev_major && !st.stx_size))
+        return NOT_QUICK;
+    long error = S_ISREG(st.stx_mode) && st.stx_nlink != 1 ? check_other_names(call, fd, path, MAY_READ) : 0;
+    if (error)
+        return error;
+    return answer_with_descriptor(call, fd, flags & O_CLOEXEC);
+}
+
+long open_quickly(struct call *call, int dir, const char *text, int flags)
+{
+    const struct plan *plan = call->plan;
+    char path[PATH_MAX];
+    if (!make_absolute(call, dir, text, path))
+        return NOT_QUICK;
+    const struct grant *grant = grant_to_read(plan, path);
+    if (!grant || grant->direct || path_within(path, "/proc") || path_within(path, "/dev"))
+        return NOT_QUICK;
+    if (may_continue(call) && grant->type == NODE_FOLDER && !plan->facts->watch_reads)
+        return CONTINUE;
+    if (!rules_may(&call->cx, &plan->rules, MAY_READ, path).allowed)
+        return NOT_QUICK;
+    return open_and_hand_over(call, path, flags);
+}

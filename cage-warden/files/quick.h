@@ -1,0 +1,12 @@
+/* The usual open for reading: a path with no ".." in it, into a granted folder. */
+#pragma once
+
+#include "cage-warden/call.h"
+
+#define NOT_QUICK (LONG_MIN + 4)
+
+/* The call's result, or NOT_QUICK if it needs a walk. That has had no effect. */
+long open_quickly(struct call *call, int dir, const char *text, int flags);
+
+/* The outermost grant that lets the path be read, or NULL. */
+const struct grant *grant_to_read(const struct plan *plan, const char *path);
