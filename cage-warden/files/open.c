@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cage-warden/files/guards.h"
+#include "cage-warden/files/missing.h"
 #include "cage-warden/files/other_names.h"
 #include "cage-warden/files/proc.h"
 #include "cage-warden/files/quick.h"
@@ -185,19 +186,21 @@ static bool is_foreign_process_file(const struct call *call, const struct place 
             fs.f_type == PROC_SUPER_MAGIC);
 }
 
-/* Landlock lets the run open again what it has inherited, and does not look at what is in memory. */
+/* Landlock lets the run open again what it has inherited, and does not look at what is in memory.
+ */
 static bool may_reopen_to_read(const struct call *call, const struct place *place)
 {
     EACH (file, call->plan->facts->inherited)
-        if (file->readable && file->node.type != NODE_FOLDER && file->node.inode == place->st.stx_ino &&
+        if (file->readable && file->node.type != NODE_FOLDER &&
+            file->node.inode == place->st.stx_ino &&
             file->node.device == makedev(place->st.stx_dev_major, place->st.stx_dev_minor))
             return true;
     return place->in_memory;
 }
 
-/* A folder that holds something hidden is granted entry by entry, as it was at the start, and can be
- * listed. Beside the grants, the run reads its own processes' entries, and on T1 lists the folders
- * that lead to its grants. */
+/* A folder that holds something hidden is granted entry by entry, as it was at the start, and can
+ * be listed. Beside the grants, the run reads its own processes' entries, and on T1 lists the
+ * folders that lead to its grants. */
 static bool may_read(const struct call *call, const struct place *place, struct verdict verdict)
 {
     const struct plan *plan = call->plan;
@@ -206,7 +209,8 @@ static bool may_read(const struct call *call, const struct place *place, struct 
     if (process_of(place->path) && !is_foreign_process_file(call, place))
         return true;
     bool is_hidden = !verdict.allowed && verdict.rule;
-    if (S_ISDIR(place->st.stx_mode) && !is_hidden && (plan->t1 || strings_have(&plan->split, place->path)))
+    if (S_ISDIR(place->st.stx_mode) && !is_hidden &&
+        (plan->t1 || strings_have(&plan->split, place->path)))
         return true;
     return verdict.allowed && grant_to_read(plan, place->path);
 }
@@ -247,7 +251,8 @@ static bool is_device(const struct place *place)
 }
 
 /* Landlock has rules of its own for inherited descriptors. */
-static long open_denied(struct call *call, struct opening *o, enum right right, struct verdict verdict)
+static long open_denied(struct call *call, struct opening *o, enum right right,
+                        struct verdict verdict)
 {
     struct place *place = &o->place;
     bool is_reopened = right == MAY_READ && may_reopen_to_read(call, place);
@@ -291,13 +296,15 @@ static long open_found(struct call *call, struct opening *o)
 
     bool is_direct = is_device(place) || (verdict.allowed && verdict.rule->direct);
     bool only_reads = right == MAY_READ && !(o->flags & O_CREAT);
-    if (may_leave_to_kernel(call, place) && (is_direct || (only_reads && kernel_grants_reading(call, place))))
+    if (may_leave_to_kernel(call, place) &&
+        (is_direct || (only_reads && kernel_grants_reading(call, place))))
         return CONTINUE;
     if (only_reads && is_controlling_terminal(place))
         return open_controlling_terminal(call, o->flags);
     /* A device that we opened would take every ioctl, which only a grant of writing allows. */
     if (is_foreign_process_file(call, place) ||
-        (is_device(place) && (place->st.stx_rdev_major == TTYAUX_MAJOR || !judge_place(call, MAY_WRITE, place).allowed)))
+        (is_device(place) && (place->st.stx_rdev_major == TTYAUX_MAJOR ||
+                              !judge_place(call, MAY_WRITE, place).allowed)))
         return CONTINUE;
     if (o->flags & O_CREAT && place->folder >= 0) {
         /* If another call has just made it, wait to see whether that is undone. */

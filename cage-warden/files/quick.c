@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cage-warden/files/other_names.h"
 #include "cage-warden/files/place.h"
+#include "cage-warden/files/redirect.h"
 
 #include <stdio.h>
 
@@ -33,7 +34,8 @@ static size_t name_folder(const struct call *call, int dir, char path[PATH_MAX])
 static bool make_absolute(const struct call *call, int dir, const char *text, char path[PATH_MAX])
 {
     size_t length = 0;
-    if (*text != '/' && (!*text || call->plan->facts->inherits_folder || !(length = name_folder(call, dir, path))))
+    if (*text != '/' &&
+        (!*text || call->plan->facts->inherits_folder || !(length = name_folder(call, dir, path))))
         return false;
     for (size_t name; *text; text += name) {
         text += strspn(text, "/");
@@ -58,7 +60,8 @@ static bool is_plain(const struct statx *st)
 /* Only a FIFO could make it wait, and only procfs judges by who opens; its files have no size. */
 static long open_and_hand_over(struct call *call, const char *path, int flags)
 {
-    const int passed = O_NONBLOCK | O_DIRECTORY | O_NOFOLLOW, ignored = O_CLOEXEC | O_NOCTTY | KERNEL_O_LARGEFILE;
+    const int passed = O_NONBLOCK | O_DIRECTORY | O_NOFOLLOW,
+              ignored = O_CLOEXEC | O_NOCTTY | KERNEL_O_LARGEFILE;
     struct statx st;
     if (flags & ~(passed | ignored))
         return NOT_QUICK;
@@ -69,7 +72,8 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
         return errno == ENOENT && !call->plan->facts->watch ? -ENOENT : NOT_QUICK;
     if (examine(fd, "", &st) || !is_plain(&st) || (!st.stx_dev_major && !st.stx_size))
         return NOT_QUICK;
-    long error = S_ISREG(st.stx_mode) && st.stx_nlink != 1 ? check_other_names(call, fd, path, MAY_READ) : 0;
+    long error =
+        S_ISREG(st.stx_mode) && st.stx_nlink != 1 ? check_other_names(call, fd, path, MAY_READ) : 0;
     if (error)
         return error;
     return answer_with_descriptor(call, fd, flags & O_CLOEXEC);
@@ -79,7 +83,7 @@ long open_quickly(struct call *call, int dir, const char *text, int flags)
 {
     const struct plan *plan = call->plan;
     char path[PATH_MAX];
-    if (!make_absolute(call, dir, text, path))
+    if (!make_absolute(call, dir, text, path) || may_be_redirected(plan, path))
         return NOT_QUICK;
     const struct grant *grant = grant_to_read(plan, path);
     if (!grant || grant->direct || path_within(path, "/proc") || path_within(path, "/dev"))
