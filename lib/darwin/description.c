@@ -1,6 +1,5 @@
 #include "darwin/description.h"
 
-#include "rules/globs.h"
 #include "rules/handoff.h"
 
 static const struct base_list bases[] = {
@@ -19,7 +18,6 @@ const struct system macos_system = {
     .folder_of_homes = "/Users",
     .grants_trees_whole = true,
     .allows_unlisted_paths = true,
-    .split_glob = glob_split,
     /* A profile cannot see where a repository is. */
-    .name_checks = {.glob_over = glob_over, .handoff_at_any_depth = handoff_at_any_depth},
+    .name_checks = {.handoff_at_any_depth = handoff_at_any_depth},
 };

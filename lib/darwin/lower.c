@@ -33,7 +33,7 @@ static void lower_glob(struct ctx *cx, struct plan *plan, struct glob glob)
         return;
     }
     EACH (name, glob.names)
-        if (!is_ascii(*name))
+        if (!is_ascii(name->text))
             need(cx, plan, &on_macos[NEED_SPELLING], written);
     need(cx, plan, &on_macos[glob.rule.rights & MAY_READ ? NEED_HIDE_GLOB : NEED_PROTECT_GLOB],
          written);
@@ -185,5 +185,5 @@ bool lower_macos(struct ctx *cx, const struct rules *gathered, struct plan *plan
     if (size > SEATBELT_MOST_BYTES)
         need(cx, plan, &on_macos[NEED_PROFILE_SIZE],
              format(cx, "a profile of about %zu bytes", size));
-    return true;
+    return rules_refuse_other_names(cx, gathered);
 }

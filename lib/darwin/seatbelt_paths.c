@@ -208,10 +208,10 @@ static const char *regex_of_names(struct ctx *cx, const struct glob *glob, size_
 {
     const char *regex = format(cx, "^%s", regex_of_text(cx, glob->root));
     for (size_t i = 0; i < count; i++) {
-        if (streq(glob->names.at[i], "**"))
+        if (streq(glob->names.at[i].text, "**"))
             regex = format(cx, "%s" ANY_FOLDERS, regex);
         else
-            regex = format(cx, "%s/%s", regex, regex_of_pattern(cx, glob->names.at[i]));
+            regex = format(cx, "%s/%s", regex, regex_of_pattern(cx, glob->names.at[i].text));
     }
     return regex;
 }

@@ -3,7 +3,6 @@
 #include "plan/host.h"
 
 #include "policy/flat.h"
-#include "rules/globs.h"
 
 #include <linux/capability.h>
 
@@ -33,13 +32,25 @@ static void flat_rules(struct flat *flat, struct rules *rules)
     EACH (glob, rules->globs) {
         flat_rule(flat, &glob->rule);
         flat_text(flat, &glob->root);
-        flat_strings(flat, &glob->names);
+        FLAT_VEC(flat, glob->names);
+        EACH (name, glob->names) {
+            flat_text(flat, &name->text);
+            FLAT(flat, name->length);
+            FLAT(flat, name->prefix);
+            FLAT(flat, name->suffix);
+        }
+        FLAT(flat, glob->any_depth);
+        FLAT(flat, glob->ends);
         FLAT(flat, glob->sound);
     }
-    rules->name_checks.glob_over = glob_over;
     FLAT_VEC(flat, rules->denied_files);
-    EACH (file, rules->denied_files)
-        FLAT(flat, *file);
+    EACH (file, rules->denied_files) {
+        FLAT(flat, file->device);
+        FLAT(flat, file->inode);
+        FLAT(flat, file->rights);
+        FLAT(flat, file->class);
+        flat_text(flat, &file->path);
+    }
     FLAT_VEC(flat, rules->links);
     EACH (link, rules->links)
         flat_text(flat, &link->path);

@@ -153,6 +153,8 @@ static void lower_writable_tree(struct ctx *cx, struct plan *plan, const struct 
 /* `rule` is in the plan's own copy of the table. If hiding it is dropped, it is still protected. */
 static void lower_denial_in_writable(struct ctx *cx, struct plan *plan, struct rule *rule)
 {
+    if (rule->class == CLASS_NONE && !rule->rights) /* it only anchors a pattern */
+        return;
     if (rule->class == CLASS_NONE && rule->rights & MAY_READ) {
         if (need(cx, plan, &on_linux[NEED_HIDE_IN_WRITABLE], rule->path) == SUPPORT_DROPPED)
             rule->rights = MAY_WRITE;
@@ -171,10 +173,6 @@ static void lower_denial_in_writable(struct ctx *cx, struct plan *plan, struct r
 static bool lower_paths(struct ctx *cx, struct plan *plan)
 {
     bool writes = false;
-    EACH (rule, plan->policy->rules)
-        if (rule->match == MATCH_GLOB)
-            need(cx, plan, &on_linux[rule->kind == RULE_HIDE ? NEED_HIDE_GLOB : NEED_PROTECT_GLOB],
-                 rule->path);
     EACH (rule, plan->rules.table) {
         if (rule->literal)
             lower_literal(cx, plan, rule);
@@ -269,42 +267,12 @@ static bool has_something_to_protect(const struct plan *plan)
     return false;
 }
 
-static bool kernel_would_grant_hidden(const struct plan *plan)
-{
-    EACH (glob, plan->rules.globs)
-        if (glob->rule.rights & MAY_READ)
-            return true;
-    EACH (file, plan->rules.denied_files)
-        if (file->rights & MAY_READ)
-            return true;
-    EACH (rule, plan->rules.table)
-        if (rule->effect == EFFECT_DENY && rule->rights & MAY_READ &&
-            writable_tree_over(&plan->rules, rule->path) &&
-            !rules_waive(&plan->rules, rule->class, rule->path))
-            return true;
-    return false;
-}
-
-static unsigned read_traps(const struct plan *plan)
-{
-    const struct policy *policy = plan->policy;
-    unsigned traps = kernel_would_grant_hidden(plan) ? TRAP_TO_HIDE : 0;
-    if (plan->t1)
-        return traps;
-    if (policy->fork && !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"))
-        traps |= TRAP_FOR_PROC;
-    if (policy->tmp && !allow_over(&plan->rules, "/tmp", MAY_WRITE))
-        traps |= TRAP_FOR_TMP;
-    if (policy->net.mode == NET_ALL)
-        traps |= TRAP_FOR_FILES;
-    return traps;
-}
-
 static bool needs_guard(const struct plan *plan, bool writes, bool nested)
 {
     const struct policy *policy = plan->policy;
-    if (plan->facts->watch || policy->undo || plan->read_traps & TRAP_TO_HIDE ||
-        plan->rules.globs.n || plan->rules.denied_files.n)
+    if (plan->facts->watch || policy->undo || plan->read_traps & TRAP_TO_HIDE)
+        return true;
+    if (plan->rules.denied_files.n || patterns_deny(plan, MAY_WRITE))
         return true;
     if (!writes && !policy->tmp && !policy->shm && !policy->pty)
         return false;
@@ -334,7 +302,7 @@ static void lower_warden(struct ctx *cx, struct plan *plan, bool writes, bool ne
 {
     const struct policy *policy = plan->policy;
     bool scratch = policy->tmp || policy->shm || policy->pty;
-    unsigned traps = read_traps(plan);
+    unsigned traps = wanted_read_traps(plan);
     bool essential = traps & TRAP_TO_HIDE || writes || scratch || policy->fork ||
                      policy->exec == EXEC_NEVER || plan->unix_sockets || policy->undo ||
                      plan->facts->watch || plan->facts->relays;
@@ -384,11 +352,14 @@ bool plan_lower(struct ctx *cx, const struct rules *gathered, struct plan *plan)
     plan->t1 = has(plan, HAS_NAMESPACES);
     need(cx, plan, &on_linux[NEED_LANDLOCK], "the whole policy");
     bool nested = lower_scratch(cx, plan);
+    lower_patterns(cx, plan);
     bool writes = lower_paths(cx, plan);
     lower_network(cx, plan, writes);
     lower_processes(cx, plan);
-    lower_warden(cx, plan, writes, nested);
     if (!lower_grants(cx, plan))
+        return false;
+    lower_warden(cx, plan, writes, nested);
+    if (!plan->listener && !rules_refuse_other_names(cx, gathered))
         return false;
     if (plan->t1)
         lower_mounts(cx, plan);

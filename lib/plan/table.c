@@ -12,6 +12,8 @@ const struct construct on_linux[] = {
     [NEED_PROTECT_GLOB] = {"protect-glob", HAS_LISTENER, 0, ACCEPT_NONE, ACCEPT_DROP_PROTECT, NULL,
                            NULL},
     [NEED_HIDE_GLOB] = {"hide-glob", HAS_LISTENER, 0, ACCEPT_NONE, ACCEPT_DROP_HIDE, NULL, NULL},
+    [NEED_GLOB_SYNTAX] = {"glob-syntax", 0, 0, ACCEPT_NONE, ACCEPT_NONE, NULL, NULL},
+    [NEED_GLOB_DEVICE] = {"glob-device", 0, 0, ACCEPT_NONE, ACCEPT_NONE, NULL, NULL},
     [NEED_LITERAL_FOLDER] = {"literal-folder", 0, 0, ACCEPT_NONE, ACCEPT_NONE, NULL, NULL},
     [NEED_DESCRIPTOR_METADATA] = {"descriptor-metadata", HAS_LISTENER, HAS_NAMESPACES,
                                   ACCEPT_START_SNAPSHOT, ACCEPT_DROP_PROTECT, NULL, NULL},

@@ -1,4 +1,4 @@
-/* A rule on a path holds only if its files have no other name, and if we can see where it leads. */
+/* A rule on a path must also cover its files' other names, and we must see where it leads. */
 #include "rules/aliases.h"
 
 #include "base/path.h"
@@ -10,6 +10,7 @@
 #include "rules/unread.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 enum { MOST_SEARCHED = 200000 };
 
@@ -221,20 +222,53 @@ strings find_aliases(struct gatherer *g, const struct rule *rule, enum search se
     return s.links;
 }
 
-static bool check_names(struct gatherer *g, const struct linked_file *file)
+static int inode_order(const void *left, const void *right)
+{
+    const struct linked_file *a = left, *b = right;
+    if (a->node.device != b->node.device)
+        return a->node.device < b->node.device ? -1 : 1;
+    return (a->node.inode > b->node.inode) - (a->node.inode < b->node.inode);
+}
+
+/* `first` is the first entry of the sorted list that is the same file. */
+static bool are_all_names_denied(struct gatherer *g, const struct linked_file *first,
+                                 const struct linked_file *file)
 {
     strings known = {0};
-    EACH (other, g->linked)
-        if (other->node.device == file->node.device && other->node.inode == file->node.inode &&
-            (other->rights & file->rights) == file->rights && !strings_have(&known, other->path))
+    const struct linked_file *end = g->linked.at + g->linked.n;
+    for (const struct linked_file *other = first; other < end && !inode_order(other, file); other++)
+        if ((other->rights & file->rights) == file->rights && !strings_have(&known, other->path))
             PUSH(g->cx, known, other->path);
-    if (known.n >= file->node.names || rules_waive(g->rules, file->class, file->path))
+    return known.n >= file->node.names;
+}
+
+static void note_denied_files(struct gatherer *g, bool writes)
+{
+    if (g->linked.n)
+        qsort(g->linked.at, g->linked.n, sizeof *g->linked.at, inode_order);
+    const struct linked_file *first = g->linked.at;
+    EACH (file, g->linked) {
+        if (inode_order(first, file))
+            first = file;
+        if (!writes && !(file->rights & MAY_READ))
+            continue;
+        if (!are_all_names_denied(g, first, file) &&
+            !rules_waive(g->rules, file->class, file->path))
+            PUSH(g->cx, g->rules->denied_files,
+                 {file->node.device, file->node.inode, file->rights, file->class, file->path});
+    }
+}
+
+bool rules_refuse_other_names(struct ctx *cx, const struct rules *rules)
+{
+    if (!rules->denied_files.n)
         return true;
-    return fail(g->cx, "hard-link",
+    const struct denied_file *file = rules->denied_files.at;
+    return fail(cx, "hard-link",
                 "%s is %s, but has another name that no rule covers; look for it with `find DIR "
                 "-samefile %s`, and replace one of the two with a copy",
                 file->path, file->rights & MAY_READ ? "hidden" : "protected",
-                shell_word(g->cx, file->path));
+                shell_word(cx, file->path));
 }
 
 /* An earlier run could have closed the folder, for this one to open it again. */
@@ -260,8 +294,6 @@ bool check_aliases(struct gatherer *g)
         if (rule->effect == EFFECT_DENY && rule->type == NODE_BLOCKED && !check_visible(g, rule))
             return false;
     }
-    EACH (file, g->linked)
-        if ((writes || file->rights & MAY_READ) && !check_names(g, file))
-            return false;
+    note_denied_files(g, writes);
     return true;
 }

@@ -8,6 +8,7 @@
 #include "rules/base.h"
 #include "rules/classes.h"
 #include "rules/git.h"
+#include "rules/globs.h"
 #include "rules/may.h"
 #include "rules/resolve.h"
 #include "rules/rights.h"
@@ -140,7 +141,7 @@ static void add_own_deny(struct gatherer *g, struct rule rule)
 
 static void gather_glob(struct gatherer *g, struct rule rule)
 {
-    struct glob glob = system_of(g->rules->facts)->split_glob(g->cx, rule.path);
+    struct glob glob = glob_split(g->cx, rule.path);
     if (!glob.names.n) {
         rule.path = glob.root;
         add_own_deny(g, rule);
@@ -196,11 +197,9 @@ static bool gather_policy(struct gatherer *g)
                             .optional = written->optional,
                             .class = CLASS_NONE,
                             .origin = written->origin};
-        if (written->match == MATCH_GLOB && system_of(rules->facts)->split_glob)
+        if (written->match == MATCH_GLOB) {
             gather_glob(g, rule);
-        if (written->match == MATCH_GLOB)
-            continue;
-        if (written->kind == RULE_PROTECT || written->kind == RULE_HIDE) {
+        } else if (written->kind == RULE_PROTECT || written->kind == RULE_HIDE) {
             if (!check_not_pattern(g, written))
                 return false;
             add_own_deny(g, rule);

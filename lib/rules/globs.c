@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "rules/may.h"
 
 #include <fnmatch.h>
 
@@ -46,67 +47,154 @@ static bool is_sound(const char *pattern)
     return !streq(pattern, "..");
 }
 
-static strings path_names(struct ctx *cx, const char *path)
+/* A match is tracked with a bit for each name of the pattern, and one for its end. */
+enum { MOST_NAMES = 63 };
+
+static uint64_t bit(size_t position)
 {
-    strings names = {0};
-    while (*(path += strspn(path, "/"))) {
-        PUSH(cx, names, substring(cx, path, strcspn(path, "/")));
-        path += strcspn(path, "/");
-    }
-    return names;
+    return (uint64_t)1 << position;
+}
+
+/* The same for both cases of a letter. */
+static uint64_t character_bit(char c)
+{
+    return bit((size_t)(c & 0x40) >> 1 | (size_t)(c & 0x1f));
+}
+
+static void add_name(struct ctx *cx, struct glob *glob, const char *text)
+{
+    static const char special[] = "*?[]\\";
+    struct name_pattern name = {text, strlen(text), strcspn(text, special), 0};
+    while (name.suffix < name.length && !strchr(special, text[name.length - name.suffix - 1]))
+        name.suffix++;
+    if (name.prefix)
+        glob->ends.first |= character_bit(text[0]);
+    if (name.suffix)
+        glob->ends.last |= character_bit(text[name.length - 1]);
+    glob->sound &= is_sound(text) && glob->names.n < MOST_NAMES;
+    if (glob->sound && streq(text, "**"))
+        glob->any_depth |= bit(glob->names.n);
+    PUSH(cx, glob->names, name);
 }
 
 struct glob glob_split(struct ctx *cx, const char *pattern)
 {
     struct glob glob = {.root = "/", .sound = true};
-    strings names = path_names(cx, pattern);
-    EACH (name, names) {
-        const char *plain = glob.names.n ? NULL : plain_name(cx, *name);
-        if (plain) {
+    while (*(pattern += strspn(pattern, "/"))) {
+        const char *name = substring(cx, pattern, strcspn(pattern, "/"));
+        pattern += strlen(name);
+        const char *plain = glob.names.n ? NULL : plain_name(cx, name);
+        if (plain)
             glob.root = path_join(cx, glob.root, plain);
-            continue;
-        }
-        /* A match covers its tree, so a final "**" says no more than "*". */
-        PUSH(cx, glob.names, name + 1 == names.at + names.n && streq(*name, "**") ? "*" : *name);
-        glob.sound &= is_sound(*name);
+        else if (!*pattern && streq(name, "**"))
+            add_name(cx, &glob, "*"); /* as a match covers its tree */
+        else
+            add_name(cx, &glob, name);
     }
     return glob;
 }
 
 bool glob_floats(const struct glob *glob)
 {
-    return glob->names.n == 2 && streq(glob->names.at[0], "**");
+    return glob->names.n == 2 && glob->any_depth & bit(0);
+}
+
+/* `name` is followed by the rest of its path. */
+static bool name_matches(const struct name_pattern *pattern, const char *name, size_t length)
+{
+    size_t suffix = pattern->suffix;
+    if (length < pattern->prefix || length < suffix)
+        return false;
+    if (strncasecmp(name, pattern->text, pattern->prefix) != 0)
+        return false;
+    if (strncasecmp(name + length - suffix, pattern->text + pattern->length - suffix, suffix) != 0)
+        return false;
+    return !fnmatch(pattern->text, name, FNM_CASEFOLD | FNM_PATHNAME | FNM_LEADING_DIR);
+}
+
+/* What lies after `tree` in `path`, without regard to case; NULL if `path` is not within it. */
+static const char *after_tree(const char *path, const char *tree)
+{
+    size_t length = tree[1] ? strlen(tree) : 0;
+    if (strncasecmp(path, tree, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return path + length;
 }
 
 /* Tracks every position in the pattern at once, so that no run of "**" makes it slow. */
-static bool matches(struct ctx *cx, const struct glob *glob, const strings *names)
+struct progress glob_progress(const struct glob *glob, const char *path)
 {
-    strings root = path_names(cx, glob->root);
-    for (size_t i = 0; i < root.n; i++)
-        if (i == names->n || strcasecmp(root.at[i], names->at[i]) != 0)
-            return false;
-    size_t n = glob->names.n;
-    bool *reached = alloc(cx, n + 1, sizeof *reached);
-    reached[0] = true;
-    for (size_t i = root.n; i < names->n && !reached[n]; i++) {
-        for (size_t k = 0; k < n; k++)
-            reached[k + 1] |= reached[k] && streq(glob->names.at[k], "**");
-        for (size_t k = n; k--;) {
-            if (streq(glob->names.at[k], "**"))
-                continue;
-            reached[k + 1] |= reached[k] && !fnmatch(glob->names.at[k], names->at[i], FNM_CASEFOLD);
-            reached[k] = false;
-        }
+    struct progress at = {0};
+    if (!glob->sound)
+        return at;
+    const char *rest = after_tree(path, glob->root);
+    if (!rest) {
+        at.ahead = after_tree(glob->root, path);
+        return at;
     }
-    return reached[n];
+    uint64_t end = bit(glob->names.n);
+    for (at.next = bit(0); at.next && at.next < end;) {
+        while ((at.next & glob->any_depth) << 1 & ~at.next)
+            at.next |= (at.next & glob->any_depth) << 1;
+        if (!rest[0] || !rest[1])
+            return at;
+        size_t length = strcspn(++rest, "/");
+        uint64_t matched = 0, candidates = at.next & ~glob->any_depth;
+        for (size_t i = 0; candidates >> i; i++)
+            if (candidates & bit(i) && name_matches(&glob->names.at[i], rest, length))
+                matched |= bit(i + 1);
+        at.next = (at.next & glob->any_depth) | matched;
+        at.named = matched;
+        rest += length;
+    }
+    at.next &= end;
+    return at;
 }
 
-const struct rule *glob_over(const struct rules *rules, enum right right, const char *path)
+bool glob_holds_at(const struct rules *rules, const struct glob *glob, const char *path)
 {
-    CTX(cx);
-    strings names = path_names(&cx, path);
+    if (rules_waive(rules, glob->rule.class, path))
+        return false;
+    const struct rule *scratch = rules->facts->macos ? NULL : scratch_at(rules, path);
+    return !scratch || path_within(glob->root, scratch->path);
+}
+
+static struct name_ends ends_of(const char *path)
+{
+    struct name_ends ends = {0};
+    while (path[0] && path[1]) {
+        ends.first |= character_bit(*++path);
+        path += strcspn(path, "/");
+        ends.last |= character_bit(path[-1]);
+    }
+    return ends;
+}
+
+const struct rule *glob_over(const struct rules *rules, unsigned rights, const char *path)
+{
+    if (!rules->globs.n)
+        return NULL;
+    struct name_ends ends = ends_of(path);
+    EACH (glob, rules->globs) {
+        if (glob->ends.first & ~ends.first || glob->ends.last & ~ends.last)
+            continue;
+        if (glob->rule.rights & rights && glob_progress(glob, path).next >> glob->names.n &&
+            glob_holds_at(rules, glob, path))
+            return &glob->rule;
+    }
+    return NULL;
+}
+
+const struct rule *glob_through(const struct rules *rules, const char *path)
+{
     EACH (glob, rules->globs)
-        if (glob->sound && glob->rule.rights & right && matches(&cx, glob, &names))
+        if (glob_progress(glob, path).named && glob_holds_at(rules, glob, path))
             return &glob->rule;
     return NULL;
+}
+
+bool glob_may_match_below(const struct glob *glob, const char *folder)
+{
+    struct progress at = glob_progress(glob, folder);
+    return at.ahead || at.next;
 }

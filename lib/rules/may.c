@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "rules/globs.h"
 #include "rules/handoff.h"
 #include "rules/table.h"
 
@@ -81,6 +82,12 @@ const struct rule *writable_tree_over(const struct rules *rules, const char *pat
 {
     const struct rule *tree = allow_over(rules, path, MAY_WRITE);
     return tree && !tree->direct ? tree : NULL;
+}
+
+const struct rule *scratch_at(const struct rules *rules, const char *path)
+{
+    CTX(cx);
+    return find(&cx, rules, MAY_READ, path).scratch;
 }
 
 bool rules_waive(const struct rules *rules, enum deny_class class, const char *path)
@@ -178,11 +185,9 @@ static bool is_or_holds_socket(const struct rules *rules, const char *path)
 static struct verdict judge(struct ctx *cx, const struct rules *rules, enum right right,
                             const char *path)
 {
-    if (rules->globs.n) {
-        const struct rule *glob = rules->name_checks.glob_over(rules, right, path);
-        if (glob)
-            return denied_by(glob);
-    }
+    const struct rule *glob = glob_over(rules, right, path);
+    if (glob)
+        return denied_by(glob);
     struct findings f = find(cx, rules, right, path);
     if (f.scratch)
         return (struct verdict){(f.scratch->rights & right) != 0, f.scratch, .class = CLASS_NONE};
@@ -230,8 +235,8 @@ unsigned rights_at(struct ctx *cx, const struct rules *rules, const char *path)
 {
     struct findings f = find(cx, rules, MAY_READ, path);
     /* Most of a base is only read and run, and no name can deny that outside /proc. */
-    if (!(f.granted & (f.denied | MAY_WRITE | MAY_CONNECT)) && !f.scratch && !rules->globs.n &&
-        !is_process_entry(path) && !alias_of(cx, rules, path))
+    if (!(f.granted & (f.denied | MAY_WRITE | MAY_CONNECT)) && !f.scratch &&
+        !glob_over(rules, f.granted, path) && !is_process_entry(path) && !alias_of(cx, rules, path))
         return f.granted;
     unsigned rights = 0;
     for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1)
@@ -264,6 +269,10 @@ static struct verdict judge_anchors(struct ctx *cx, const struct rules *rules, e
         if (arrives && grants && !rules_waive(rules, CLASS_RENAME_ANCHORS, path))
             return denied_by_class(CLASS_RENAME_ANCHORS);
     }
+
+    const struct rule *glob = arrives ? glob_through(rules, path) : NULL;
+    if (glob)
+        return denied_by(glob);
 
     enum handoff handoff = handoff_at(cx, rules, path);
     if (handoff == HANDOFF_NONE || rules_waive(rules, CLASS_TRUST_HANDOFF, path))

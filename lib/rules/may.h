@@ -10,6 +10,7 @@ static inline bool is_writable_tree(const struct rule *rule)
 
 const struct rule *allow_over(const struct rules *rules, const char *path, enum right right);
 const struct rule *writable_tree_over(const struct rules *rules, const char *path); /* not direct */
+const struct rule *scratch_at(const struct rules *rules, const char *path);
 /* The other spelling that `path` may go by on a file system that folds case, or NULL. */
 const char *alias_of(struct ctx *cx, const struct rules *rules, const char *path);
 unsigned rights_at(struct ctx *cx, const struct rules *rules, const char *path);

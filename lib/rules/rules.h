@@ -32,11 +32,23 @@ struct rule {
     unsigned length, next; /* once sorted: of the path, and where next_over leads, from 1 */
 };
 
+struct name_pattern {
+    const char *text;
+    size_t length, prefix, suffix; /* so many characters at its start and its end are plain */
+};
+
+/* The characters with which names start and end, as two lossy sets. */
+struct name_ends {
+    uint64_t first, last;
+};
+
 /* A rule by pattern. `rule.path` is as written. */
 struct glob {
     struct rule rule;
-    const char *root; /* the folder before the first wildcard */
-    strings names;    /* a pattern for each name after it */
+    const char *root;               /* the folder before the first wildcard */
+    VEC(struct name_pattern) names; /* one for each name after it */
+    uint64_t any_depth;             /* a bit for each of them that is "**" */
+    struct name_ends ends;          /* that every match has */
     bool sound;
 };
 
@@ -45,6 +57,7 @@ struct denied_file {
     uint64_t device, inode;
     unsigned rights;
     enum deny_class class;
+    const char *path; /* a name that a rule covers */
 };
 
 struct link {
@@ -66,10 +79,9 @@ enum handoff {
     HANDOFF_INSIDE,
 };
 
-/* Denials by name that only some systems have. Both are NULL on Linux. */
+/* Denials by name that only some systems have. NULL on Linux. */
 struct rules;
 struct name_checks {
-    const struct rule *(*glob_over)(const struct rules *rules, enum right right, const char *path);
     enum handoff (*handoff_at_any_depth)(struct ctx *cx, const struct rules *rules,
                                          const char *path);
 };
@@ -80,7 +92,7 @@ struct rules {
     VEC(struct rule) table; /* sorted for the evaluator */
     VEC(struct rule) socket_patterns;
     VEC(struct glob) globs;
-    VEC(struct denied_file) denied_files;
+    VEC(struct denied_file) denied_files; /* sorted by device and inode */
     struct name_checks name_checks;
     /* What git's settings name by a relative path, and so from the top of any repository. */
     strings top_paths;
@@ -90,8 +102,8 @@ struct rules {
     VEC(struct doubt) doubts;
 };
 
-/* Does not read facts->features, so the kernel can be probed meanwhile. Errors are "missing-path",
- * "hard-deny" and "hard-link". */
+/* Does not read facts->features, so the kernel can be probed meanwhile. Errors are "missing-path"
+ * and "hard-deny". */
 bool rules_gather(struct ctx *cx, const struct policy *bound, const struct facts *facts,
                   struct rules *rules);
 
@@ -99,6 +111,9 @@ bool rules_gather(struct ctx *cx, const struct policy *bound, const struct facts
 struct gatherer *rules_gather_writable(struct ctx *cx, const struct policy *bound,
                                        const struct facts *facts, struct rules *rules);
 bool rules_gather_rest(struct gatherer *g);
+
+/* Fails with "hard-link" if there are denied_files: for a host that cannot guard them. */
+bool rules_refuse_other_names(struct ctx *cx, const struct rules *rules);
 
 /* A copy to which rules can be added. */
 struct rules rules_copy(struct ctx *cx, const struct rules *rules);

@@ -1,8 +1,6 @@
 /* The description of Linux. */
 #include "rules/system.h"
 
-#include "rules/globs.h"
-
 static const struct base_list bases[] = {
     {BASE_SYSTEM, MAY_READ | MAY_EXEC, "linux.programs"},
     {BASE_SYSTEM, MAY_READ, "linux.files"},
@@ -14,10 +12,7 @@ static const struct base_list bases[] = {
 
 const struct system *system_of(const struct facts *facts)
 {
-    static const struct system on_linux = {.bases = bases,
-                                           .places = "places.linux",
-                                           .folder_of_homes = "/home",
-                                           .split_glob = glob_split,
-                                           .name_checks.glob_over = glob_over};
+    static const struct system on_linux = {
+        .bases = bases, .places = "places.linux", .folder_of_homes = "/home"};
     return facts->system ? facts->system : &on_linux;
 }

@@ -16,7 +16,6 @@ struct system {
     const char *folder_of_homes;
     bool grants_trees_whole;    /* its kernel can deny inside a tree, so none is split */
     bool allows_unlisted_paths; /* the command gets some paths that are in no allow rule */
-    struct glob (*split_glob)(struct ctx *cx, const char *pattern); /* NULL: it has no patterns */
     struct name_checks name_checks;
 };
 

@@ -100,6 +100,9 @@ static bool start_warden_early(struct ctx *cx, struct launch *l, const struct ru
     if (!plan_lower(cx, &rules, outline) || outline->gaps || !outline->warden ||
         outline->stay_parent)
         return true;
+    /* A rule that is not gathered yet could call for a listener, and that for a relay. */
+    if (!outline->listener && outline->facts->features & HAS_LISTENER)
+        return true;
     return launch_enclose_early(cx, l, outline);
 }
 
