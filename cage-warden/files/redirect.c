@@ -12,7 +12,7 @@ enum host_folder { HOST_TMP, HOST_SHM, HOST_PROC, HOST_FOLDERS };
 static const char *const host_folders[] = {
     [HOST_TMP] = "/tmp", [HOST_SHM] = "/dev/shm", [HOST_PROC] = "/proc"};
 
-static const char *proc_listing;
+static const char *_Atomic proc_listing;
 
 void redirect_proc_listing(const char *folder)
 {

@@ -16,6 +16,5 @@ const char *redirected_parent(const struct plan *plan, const char *path);
 /* Whether a walk along the path would be redirected, if it met no link. It need not be clean. */
 bool may_be_redirected(const struct plan *plan, const char *absolute_path);
 
-/* Lets `folder` stand in for the listing of /proc. Every name in it leads back to /proc. Call it
- * before any call is served. */
+/* Lets `folder` stand in for the listing of /proc. Every name in it leads back to /proc. */
 void redirect_proc_listing(const char *folder);

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "linux/kernel.h"
+#include "linux/run.h"
 #include "plan/host.h"
 #include "rules/may.h"
 
@@ -162,6 +163,8 @@ bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors 
     EACH_OF (path, scratch)
         if (*path && !allow(&set, path_parent(cx, *path), REMOVE_DIR, false))
             return false;
+    if (plan->listener && warden_may_write_proc() && !allow(&set, "/proc", WRITE_FILE, false))
+        return false;
     if (plan->policy->pty && plan->listener &&
         !(allow(&set, "/dev/ptmx", WRITING_DEVICES, true) &&
           allow(&set, "/dev/pts", WRITING_DEVICES, true)))

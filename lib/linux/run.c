@@ -4,7 +4,9 @@
 
 #include "policy/flat.h"
 
+#include <errno.h>
 #include <linux/capability.h>
+#include <unistd.h>
 
 static void flat_rule(struct flat *flat, struct rule *rule)
 {
@@ -62,6 +64,7 @@ static void flat_rules(struct flat *flat, struct rules *rules)
 static void flat_settings(struct flat *flat, struct policy *policy)
 {
     FLAT(flat, policy->exec);
+    FLAT(flat, policy->map_exec);
     FLAT(flat, policy->pty);
     FLAT(flat, policy->net.mode);
     flat_hosts(flat, policy);
@@ -140,6 +143,7 @@ void flat_run(struct flat *flat, struct run *run)
     FLAT(flat, run->command_fd);
     FLAT(flat, run->readable);
     FLAT(flat, run->proc);
+    FLAT(flat, run->writable_proc);
     FLAT(flat, run->owner);
     FLAT(flat, run->host);
     FLAT(flat, run->timeout_ms);
@@ -163,4 +167,11 @@ uint64_t warden_capabilities(const struct plan *plan)
         return 0;
     bool mounts = plan->calls[CALLS_NEW_PROCESS].action == CALL_ASK;
     return 1U << CAP_SYS_PTRACE | (mounts ? 1U << CAP_SYS_ADMIN : 0);
+}
+
+bool warden_may_write_proc(void)
+{
+    if (geteuid() != 0)
+        return true;
+    return access("/proc/sys/kernel/hostname", W_OK) < 0 && errno == EROFS;
 }

@@ -29,6 +29,7 @@ struct run {
     int command_fd;
     uint64_t readable;    /* an address in the command's memory */
     int proc;             /* the real /proc */
+    int writable_proc;    /* T1: a copy of it that is not read-only */
     int owner;            /* a pidfd: the run ends with this process */
     int host;             /* the host's root, to tell what is missing from what is not granted */
     long long timeout_ms; /* 0: none */
@@ -53,6 +54,10 @@ void flat_run(struct flat *flat, struct run *run);
 
 /* The mask of those that it keeps: on T1, to read the run and to mount entries in its /proc. */
 uint64_t warden_capabilities(const struct plan *plan);
+
+/* It opens a few files of the run's entries for writing. It is not let where the same right would
+ * reach the kernel's settings, as root's does outside a container. */
+bool warden_may_write_proc(void);
 
 /* What the warden sends on `reports`: first the pid with a pidfd, then each wait status. The relay
  * sends a byte to have the command's group continued, and hangs up to end the run. */

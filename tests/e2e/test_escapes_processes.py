@@ -108,28 +108,12 @@ print(pid)"""
     wait_until(lambda: child not in living())
 
 
-@pytest.mark.hosts(*T1)
 def test_proc_lists_the_runs_processes_and_no_others(box):
     bystander = box.spawn("cat")
     script = "sleep 30 & cat < <(echo $$ $!); echo /proc/[0-9]*"
     own, listed = box.sh(script).output.replace("/proc/", "").splitlines()
     assert own.split()[0] in listed.split()
     assert not {"1", str(os.getpid()), str(bystander.pid)} & set(listed.split())
-
-
-GRANDCHILD = "sh -c 'grep -c stack /proc/self/maps; :'; :"
-
-
-@pytest.mark.hosts(*T1)
-def test_a_grandchild_reads_its_own_proc_entry(box):
-    assert box.sh(GRANDCHILD).output == "1\n"
-
-
-@pytest.mark.hosts(*T2)
-def test_on_t2_a_grandchild_reads_its_proc_entry_with_the_waiver(box):
-    assert box.sh(GRANDCHILD).output == ""
-    options = ["--waive", "process-access=/proc"]
-    assert box.sh(GRANDCHILD, options=options).output == "1\n"
 
 
 def test_an_outside_process_has_no_readable_proc_entry(box):

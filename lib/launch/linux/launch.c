@@ -82,6 +82,8 @@ static bool enclose_t1(struct ctx *cx, struct launch *l)
     mount_trust_folder(l, trust);
     if (!keep_host_view(cx, l, plan) || !copy_proc(cx, plan, &l->run.proc))
         return false;
+    if (plan->guard && warden_may_write_proc())
+        l->run.writable_proc = copy_folder("/proc");
     if (plan->warden && !(warden_start(cx, &l->run, plan) && warden_instruct(cx, &l->run)))
         return false;
     if (!build_root(cx, plan, l->run.proc))
@@ -207,7 +209,7 @@ struct launch *launch_new(struct ctx *cx, const struct options *options, char **
         .plan = &l->decided.plan,
         .owner = getppid(),
         .record = {.fd = -1, .tally_fd = -1},
-        .run = {&l->decided.plan, .record = &l->record, .owner = -1, .host = -1, .reports = -1,
+        .run = {&l->decided.plan, .record = &l->record, .writable_proc = -1, .owner = -1, .host = -1, .reports = -1,
                 .undo = {.journals = -1, .host_root = -1, .host_journals = -1}, .trust = -1,
                 .channel = -1, .proxy = -1, .proxy_ports = -1, .proxy_channel = -1}};
     *arguments = copy_arguments(cx, argv, &l->title) + 1;

@@ -40,6 +40,7 @@ static bool start_as_parent(struct ctx *cx, const struct run *run,
 static bool start(struct ctx *cx, struct run *run, const struct plan *plan)
 {
     int passed[] = {run->proc,
+ run->writable_proc,
                     run->owner,
                     run->host,
                     run->record->fd,
