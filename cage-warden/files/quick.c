@@ -6,7 +6,20 @@
 #include "cage-warden/files/place.h"
 #include "cage-warden/files/redirect.h"
 
+#include <pthread.h>
 #include <stdio.h>
+
+/* The caller resumes before we have closed our copy of its file. A lock that it took meanwhile
+ * would outlast its own close. */
+static pthread_rwlock_t copies = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+long on_lock(struct call *call)
+{
+    (void)call;
+    pthread_rwlock_wrlock(&copies);
+    pthread_rwlock_unlock(&copies);
+    return CONTINUE;
+}
 
 /* The grants are sorted so that a tree's contents follow it. */
 const struct grant *grant_to_read(const struct plan *plan, const char *path)
@@ -76,7 +89,11 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
         S_ISREG(st.stx_mode) && st.stx_nlink != 1 ? check_other_names(call, fd, path, MAY_READ) : 0;
     if (error)
         return error;
-    return answer_with_descriptor(call, fd, flags & O_CLOEXEC);
+    pthread_rwlock_rdlock(&copies);
+    long result = answer_with_descriptor(call, fd, flags & O_CLOEXEC);
+    fd_close(&fd);
+    pthread_rwlock_unlock(&copies);
+    return result;
 }
 
 long open_quickly(struct call *call, int dir, const char *text, int flags)

@@ -8,5 +8,8 @@
 /* The call's result, or NOT_QUICK if it needs a walk. That has had no effect. */
 long open_quickly(struct call *call, int dir, const char *text, int flags);
 
+/* Lets a call that takes a lock continue once we hold no file that the run has been given. */
+long on_lock(struct call *call);
+
 /* The outermost grant that lets the path be read, or NULL. */
 const struct grant *grant_to_read(const struct plan *plan, const char *path);

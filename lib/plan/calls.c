@@ -116,6 +116,7 @@ static void lower_file_calls(struct plan *plan)
     calls[CALLS_READ] = watches || plan->read_traps ? ask : pass;
     /* On T1 what is not granted is not there, and a program that looks first never opens it. */
     calls[CALLS_LOOK] = plan->t1 && watches ? ask : pass;
+    calls[CALLS_LOCK] = plan->read_traps ? ask : pass;
     lower_metadata_calls(plan, writes);
     lower_openat2(plan, writes_host);
     if (plan->guard)

@@ -34,6 +34,7 @@ enum call_group {
     CALLS_SHM_READ,
     CALLS_READ,
     CALLS_LOOK,
+    CALLS_LOCK,
 
     CALLS_SELF,
     CALLS_SIGNAL,

@@ -137,6 +137,8 @@ const struct source_pattern source_patterns[] = {
     {CALLS_LOOK, "stat lstat access faccessat faccessat2 readlink readlinkat chdir", ANY},
     {CALLS_LOOK, "newfstatat", .tests = {BITS(3, AT_EMPTY_PATH, 0)}},
     {CALLS_LOOK, "statx", .tests = {BITS(2, AT_EMPTY_PATH, 0)}},
+    {CALLS_LOCK, "flock", ANY},
+    FCNTL(CALLS_LOCK, F_OFD_SETLK), FCNTL(CALLS_LOCK, F_OFD_SETLKW),
 
     {CALLS_SELF, TUNING, .tests = {IS(0, 0)}},
     {CALLS_SELF, TUNING " kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", .tests = {IS(0, OWN_PID)}},
