@@ -20,6 +20,8 @@ import trees
 
 TRUE = ["/bin/true"]
 FILES = 10_000
+HIDDEN = """.env .env.* *.pem *.key *.p12 *.pfx *.kdbx *.tfstate *.tfvars id_rsa* id_ed25519*
+    secrets credentials.json .secret* *.keystore""".split()
 UNDO = ["--preset", "agent-workspace", "--undo"]
 
 
@@ -32,6 +34,13 @@ class Bench:
         return {
             tier: [*launcher, "--tier", tier, *policy, "--"] for tier in common.tiers()
         }
+
+    def hiding_cages(self):
+        """With 15 patterns, under which the warden answers every open."""
+        hide = [{"glob": f"${{workspace}}/**/{name}"} for name in HIDDEN]
+        policy = {"extends": "agent-workspace", "fs": {"hide": hide}}
+        cages = self.cages([self.box.policy_file(policy)])
+        return {f"{tier} hiding": cage for tier, cage in cages.items()}
 
     def compare(self, title, rounds, prefixes, command):
         words = []
@@ -82,7 +91,7 @@ class Bench:
 
 
 def startup(bench):
-    bench.start_up("start /bin/true", bench.cages())
+    bench.start_up("start /bin/true", {**bench.cages(), **bench.hiding_cages()})
 
 
 def same_files(bench):
@@ -114,7 +123,8 @@ def peer(bench):
 
 def large_workspace(bench):
     bench.make_large_tree()
-    bench.start_up("start, 1,000,000 files", bench.cages())
+    cages = {**bench.cages(), **bench.hiding_cages()}
+    bench.start_up("start, 1,000,000 files", cages)
 
 
 def rules(bench):
@@ -148,12 +158,24 @@ def compile_sources(bench):
     for unit in range(10):
         functions = [f"int f{unit}_{n}(int n) {body % n}\n" for n in range(10)]
         harness.write(bench.box.workspace / f"{unit}.c", headers + "".join(functions))
-    bench.workload("compile 10 files", 11, "cc -O2 -fPIC -shared -o out.so *.c")
+    script = "cc -O2 -fPIC -shared -o out.so *.c"
+    bench.workload("compile 10 files", 11, script, **bench.hiding_cages())
 
 
 def read(bench):
     bench.make_tree()
-    bench.workload(f"read {FILES:,} files", 21, "grep -rc line tree")
+    script = "grep -rc line tree"
+    bench.workload(f"read {FILES:,} small files", 21, script, **bench.hiding_cages())
+
+
+def search_sources(bench):
+    """Real sources: the system's headers. grep stops early if it writes to /dev/null."""
+    tree = shutil.copytree("/usr/include", bench.box.workspace / "tree", symlinks=True)
+    files = sum(len(names) for _, _, names in os.walk(tree))
+    os.sync()
+    for search in ("grep -r", "rg -uu -j1", "rg -uu -j2"):
+        script = f"{search} TODO tree >found"
+        bench.workload(f"{search}, {files:,} files", 21, script, **bench.hiding_cages())
 
 
 def spawn(bench):
@@ -329,6 +351,7 @@ SECTIONS = {
     "search": search,
     "compile": compile_sources,
     "read": read,
+    "grep": search_sources,
     "spawn": spawn,
     "unpack": unpack,
     "writers": writers,
