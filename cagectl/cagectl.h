@@ -31,6 +31,13 @@ void json_add_strings(struct ctx *cx, cJSON *object, const char *key, const stri
 /* A JSON string in ASCII that reads back as `text`, or NULL if that is not UTF-8. */
 const char *json_in_ascii(struct ctx *cx, const char *text);
 
+/* traps.c */
+struct trap_cause {
+    const char *id, *reason, *remedy;
+};
+typedef VEC(struct trap_cause) trap_causes;
+trap_causes find_trap_causes(struct ctx *cx, const struct plan *plan);
+
 /* planning.c */
 struct planned {
     struct source source;

@@ -3,6 +3,8 @@
 
 #include "cagectl/answers/amend.h"
 #include "launch/state_folder.h"
+#include "plan/traps.h"
+#include "rules/may.h"
 
 #include <inttypes.h>
 
@@ -32,6 +34,38 @@ static void tell_files(struct ctx *cx, const struct policy *policy, strings *lin
                 PUSH(cx, paths, shell_word(cx, rule->path));
         tell(cx, lines, verbs[kind], &paths);
     }
+}
+
+static bool hides_in_executable_tree(const struct plan *plan)
+{
+    if (!(plan->read_traps & TRAP_TO_HIDE))
+        return false;
+    EACH (glob, plan->rules.globs)
+        if (grant_under_pattern(plan, glob, MAY_EXEC, false))
+            return true;
+    EACH (rule, plan->rules.table)
+        if (is_hidden_in_writable(plan, rule) && allow_over(&plan->rules, rule->path, MAY_EXEC))
+            return true;
+    return false;
+}
+
+static void tell_limits_of_hiding(struct ctx *cx, const struct plan *plan, strings *lines)
+{
+    bool hides = false, has_pattern = false;
+    EACH (rule, plan->policy->rules) {
+        hides |= rule->kind == RULE_HIDE;
+        has_pattern |= rule->match == MATCH_GLOB;
+    }
+    if (hides_in_executable_tree(plan))
+        PUSH(cx, *lines,
+             "is refused a hidden file with an execute bit at execve, but can run it by racing "
+             "that check");
+    if (hides)
+        PUSH(cx, *lines, "can read a hidden file that git tracks from a history that it can read");
+    if (has_pattern)
+        PUSH(cx, *lines,
+             "is not kept from what a link with a matching name leads to, nor from other names "
+             "that a match was given outside");
 }
 
 static void tell_undo(struct ctx *cx, const struct plan *plan, strings *lines)
@@ -156,6 +190,7 @@ enum answer cagectl_check(struct ctx *cx, struct cagectl_options *options)
         return ANSWER_BAD_INPUT;
     strings lines = {0}, accepts = {0};
     tell_files(cx, p.plan.policy, &lines);
+    tell_limits_of_hiding(cx, &p.plan, &lines);
     tell_undo(cx, &p.plan, &lines);
     tell_unsearched(cx, p.plan.policy, &lines);
     tell_network(cx, p.plan.policy, &lines);

@@ -72,6 +72,14 @@ static void add_files(struct ctx *cx, cJSON *steps, const struct plan *plan)
         ROW(cx, rules, {"effect", effects[rule->effect]},
             {"rights", rights_words(cx, rule->rights)}, {"path", rule->path},
             {"layer", rule->origin.layer}, {"key", rule->origin.key});
+    cJSON *patterns = cJSON_AddArrayToObject(steps, "patterns");
+    EACH (glob, plan->rules.globs)
+        ROW(cx, patterns, {"rights", rights_words(cx, glob->rule.rights)},
+            {"pattern", glob->rule.path}, {"root", glob->root}, {"layer", glob->rule.origin.layer},
+            {"key", glob->rule.origin.key});
+    cJSON *linked = cJSON_AddArrayToObject(steps, "denied_files");
+    EACH (file, plan->rules.denied_files)
+        ROW(cx, linked, {"rights", rights_words(cx, file->rights)}, {"path", file->path});
     cJSON *grants = cJSON_AddArrayToObject(steps, "grants");
     EACH (grant, plan->grants)
         ROW(cx, grants, {"rights", rights_words(cx, grant->rights)}, {"path", grant->path});
@@ -100,6 +108,7 @@ static void add_process(struct ctx *cx, cJSON *steps, const struct plan *plan)
     } all[] = {{plan->warden, "warden"},
                {plan->listener, "listener"},
                {plan->guard, "guard"},
+               {plan->read_traps, "read-guard"},
                {plan->guard && plan->policy->undo, "journal"},
                {plan->stay_parent, "stay-parent"},
                {plan->proxy, "proxy"},

@@ -88,6 +88,11 @@ void say_shortfalls(const struct plan *plan)
     strings stricter = plan_stricter(&brief, plan);
     EACH (text, stricter)
         say(TONE_PLAIN, "  stricter: %s", *text);
+    trap_causes causes = find_trap_causes(&brief, plan);
+    EACH (cause, causes) {
+        say(TONE_PLAIN, "  reads are trapped: %s: %s", cause->id, cause->reason);
+        say(TONE_PLAIN, "    avoided by %s", cause->remedy);
+    }
 }
 
 cJSON *describe_plan(struct ctx *cx, const struct planned *p)
@@ -98,5 +103,13 @@ cJSON *describe_plan(struct ctx *cx, const struct planned *p)
     describe_shortfalls(cx, cJSON_AddArrayToObject(answer, "gaps"), &p->plan, SUPPORT_GAP, true);
     strings stricter = plan_stricter(cx, &p->plan);
     json_add_strings(cx, answer, "stricter", &stricter);
+    cJSON *traps = cJSON_AddArrayToObject(answer, "read_traps");
+    trap_causes causes = find_trap_causes(cx, &p->plan);
+    EACH (cause, causes) {
+        cJSON *item = json_append_object(traps);
+        json_add_text(cx, item, "id", cause->id);
+        json_add_text(cx, item, "reason", cause->reason);
+        json_add_text(cx, item, "remedy", cause->remedy);
+    }
     return answer;
 }

@@ -188,9 +188,12 @@ static bool grant_path(struct ctx *cx, const struct plan *plan, const struct dec
         struct amendment withheld = {kind, .text = real};
         return fail(cx, "no-change", "%s %s; %s", real, reason, if_meant(cx, &withheld));
     }
-    /* A rule brings the links that it leads through into the root of T1. */
+    /* A rule brings the links that it leads through into the root of T1, and into the run's /tmp.
+     */
     struct amendment change = {kind, .text = real};
-    if (facts->features & HAS_NAMESPACES && streq(real_path(cx, facts->view, asked), real))
+    bool may_lack_links =
+        plan->t1 || (plan->read_traps & TRAP_FOR_TMP && path_below(asked, "/tmp"));
+    if (may_lack_links && streq(real_path(cx, facts->view, asked), real))
         change.text = asked;
     return try_change(cx, d, changes, change);
 }
@@ -210,7 +213,7 @@ static bool grant(struct ctx *cx, const struct plan *plan, const struct decision
         change.kind = AMEND_PTY;
     else if (path_within(d->real, "/dev/shm"))
         change.kind = AMEND_SHM;
-    else if (facts->features & HAS_NAMESPACES && d->query.right == MAY_WRITE &&
+    else if (facts->features & (HAS_NAMESPACES | HAS_LISTENER) && d->query.right == MAY_WRITE &&
              streq(nearest_existing(cx, facts->view, d->real), "/tmp"))
         change.kind = AMEND_TMP;
     else

@@ -7,6 +7,7 @@
 #include "cagectl/answers/explain.h"
 #include "plan/plan.h"
 #include "policy/compare.h"
+#include "rules/globs.h"
 #include "rules/handoff.h"
 #include "rules/rights.h"
 #include "rules/system.h"
@@ -181,6 +182,8 @@ static bool is_reported(const struct comparison *c, const struct decision *befor
         return true;
     EACH (found, *c->found) {
         if (streq(found->key, now->origin.key))
+            return true;
+        if (found->lifted && !found->place && glob_over(&c->from.plan->rules, right, now->real))
             return true;
         if (!found->place || !(found->rights & right))
             continue;

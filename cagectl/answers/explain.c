@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "plan/plan.h"
 #include "policy/allow.h"
+#include "rules/globs.h"
 #include "rules/may.h"
 #include "rules/resolve.h"
 
@@ -103,22 +104,43 @@ static bool ask_own_process(const struct inquiry *q, const links *followed)
     }
     if (!own || q->d->query.right != MAY_READ)
         return false;
-    if (!plan->t1 && !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"))
+    if (!plan->t1 && !plan->read_traps && !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"))
         q->d->caveat = "on tier t2 this holds for the command alone; its descendants need "
                        "--waive process-access=/proc";
     return decide(q, OBSTACLE_NONE, "process", "the command reads its own entry in /proc");
 }
 
+/* On T2 the warden leads a name in /tmp to the run's own, unless the run needs the host's. */
+static bool leads_to_own_tmp(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    if (!(plan->read_traps & TRAP_FOR_TMP) || !path_within(path, "/tmp"))
+        return false;
+    if (streq(path, "/tmp"))
+        return true;
+    size_t start = strlen("/tmp/");
+    const char *top = substring(cx, path, start + strcspn(path + start, "/"));
+    const struct facts *facts = plan->facts;
+    if (path_within(facts->cwd, top) || (facts->home && path_within(facts->home, top)))
+        return false;
+    EACH (rule, plan->rules.table)
+        if (rule->effect == EFFECT_ALLOW && path_within(rule->path, top))
+            return false;
+    EACH (link, plan->rules.links)
+        if (path_within(link->path, top))
+            return false;
+    return !path_within(plan->tmp, top);
+}
+
 static void ask_links(const struct inquiry *q, const links *followed)
 {
-    EACH (link, *followed)
-        if (!q->d->obstacle && !path_within(link->path, "/proc") &&
-            !is_present(q->plan, link->path))
+    EACH (link, *followed) {
+        if (q->d->obstacle || path_within(link->path, "/proc"))
+            continue;
+        if (!is_present(q->plan, link->path) || leads_to_own_tmp(q->cx, q->plan, link->path))
             decide(q, OBSTACLE_GRANT, "not-granted",
-                   format(q->cx,
-                          "on tier t1 the run lacks the link %s, which no rule covers "
-                          "or leads through",
+                   format(q->cx, "the run lacks the link %s, which no rule covers or leads through",
                           link->path));
+    }
 }
 
 static bool opens_new_terminal(const struct plan *plan, enum right right, const char *path)
@@ -130,44 +152,6 @@ static bool opens_new_terminal(const struct plan *plan, enum right right, const 
     if (plan->t1 || plan->facts->macos)
         return right == MAY_READ || right == MAY_WRITE;
     return right == MAY_WRITE && plan->guard;
-}
-
-/* The run's own tmp, shared memory and terminals stand where the host has its own. */
-static bool ask_scratch(const struct inquiry *q)
-{
-    const struct plan *plan = q->plan;
-    const char *path = q->d->real;
-    enum right right = q->d->query.right;
-    if (opens_new_terminal(plan, right, path))
-        return decide(q, OBSTACLE_NONE, "ipc.pty", "the run makes terminals of its own");
-    if (plan->facts->macos && plan->policy->base != BASE_NONE && right == MAY_READ &&
-        streq(path, "/"))
-        return decide(q, OBSTACLE_NONE, "base", "the loader lists the root");
-    bool moved = plan->shm && path_below(path, "/dev/shm");
-    struct verdict verdict = rules_may(q->cx, &plan->rules, right, moved ? plan->shm : path);
-    if (!in_scratch(verdict))
-        return false;
-    const char *place = moved ? "/dev/shm" : verdict.rule->path, *key = verdict.rule->origin.key;
-    if (path_below(nearest_existing(q->cx, plan->facts->view, path), place)) {
-        if (moved)
-            return false;
-        return decide(q, OBSTACLE_GRANT, key,
-                      format(q->cx, "the run's own %s masks the host's", place));
-    }
-    if (verdict.allowed)
-        return decide(q, OBSTACLE_NONE, key,
-                      format(q->cx, "%s is the run's own, and goes with it", place));
-    return decide(q, OBSTACLE_HOST, key,
-                  format(q->cx, "%s is the run's own, but not for this", place));
-}
-
-static struct verdict evaluate(const struct inquiry *q, const char *path)
-{
-    const struct query *query = &q->d->query;
-    bool makes_name = query->entry || q->type == NODE_FOLDER || q->type == NODE_MISSING;
-    if (query->right == MAY_WRITE && makes_name)
-        return rules_may_change(q->cx, &q->plan->rules, CHANGE_PLACE_FILE, path);
-    return rules_may(q->cx, &q->plan->rules, query->right, path);
 }
 
 static void take_verdict(const struct inquiry *q, struct verdict verdict)
@@ -188,9 +172,63 @@ static void take_verdict(const struct inquiry *q, struct verdict verdict)
         if (!verdict.allowed)
             state = rule->rights & MAY_READ ? "hidden" : "protected";
         d->reason = format(q->cx, "%s is %s", rule->path, state);
+        if (rule == glob_over(&q->plan->rules, d->query.right, d->real))
+            d->reason = format(q->cx, "it matches %s, which is %s", rule->path, state);
     } else {
         decide(q, OBSTACLE_GRANT, "not-granted", "no rule grants it");
     }
+}
+
+/* The run's own tmp, shared memory and terminals stand where the host has its own. */
+static bool ask_scratch(const struct inquiry *q)
+{
+    const struct plan *plan = q->plan;
+    const char *path = q->d->real;
+    enum right right = q->d->query.right;
+    if (opens_new_terminal(plan, right, path))
+        return decide(q, OBSTACLE_NONE, "ipc.pty", "the run makes terminals of its own");
+    if (plan->facts->macos && plan->policy->base != BASE_NONE && right == MAY_READ &&
+        streq(path, "/"))
+        return decide(q, OBSTACLE_NONE, "base", "the loader lists the root");
+    const char *place = NULL, *actual = path;
+    if (plan->shm && path_below(path, "/dev/shm")) {
+        place = "/dev/shm";
+        actual = concatenated(q->cx, plan->shm, path + strlen(place));
+    } else if (leads_to_own_tmp(q->cx, plan, path)) {
+        place = "/tmp";
+        actual = concatenated(q->cx, plan->tmp, path + strlen(place));
+    }
+    const struct rule *scratch = scratch_at(&plan->rules, actual);
+    if (!scratch)
+        return false;
+    if (!place)
+        place = scratch->path;
+    const char *key = scratch->origin.key;
+    if (path_below(nearest_existing(q->cx, plan->facts->view, path), place)) {
+        if (plan->shm && streq(scratch->path, plan->shm))
+            return false;
+        return decide(q, OBSTACLE_GRANT, key,
+                      format(q->cx, "the run's own %s masks the host's", place));
+    }
+    struct verdict verdict = rules_may(q->cx, &plan->rules, right, actual);
+    if (!in_scratch(verdict)) {
+        take_verdict(q, verdict);
+        return true;
+    }
+    if (verdict.allowed)
+        return decide(q, OBSTACLE_NONE, key,
+                      format(q->cx, "%s is the run's own, and goes with it", place));
+    return decide(q, OBSTACLE_HOST, key,
+                  format(q->cx, "%s is the run's own, but not for this", place));
+}
+
+static struct verdict evaluate(const struct inquiry *q, const char *path)
+{
+    const struct query *query = &q->d->query;
+    bool makes_name = query->entry || q->type == NODE_FOLDER || q->type == NODE_MISSING;
+    if (query->right == MAY_WRITE && makes_name)
+        return rules_may_change(q->cx, &q->plan->rules, CHANGE_PLACE_FILE, path);
+    return rules_may(q->cx, &q->plan->rules, query->right, path);
 }
 
 /* The rules allow it, and the kernel is not told to. */
@@ -214,6 +252,48 @@ static const char *accepted_loss(const struct plan *plan)
     return NULL;
 }
 
+/* Removing or replacing the other name leaves the file as it is. */
+static void ask_other_names(const struct inquiry *q)
+{
+    struct decision *d = q->d;
+    if (d->obstacle || d->query.entry || q->type != NODE_FILE)
+        return;
+    struct node node = q->plan->facts->view->look(d->real);
+    EACH (file, q->plan->rules.denied_files) {
+        if (file->device != node.device || file->inode != node.inode)
+            continue;
+        struct verdict verdict = rules_may(q->cx, &q->plan->rules, d->query.right, file->path);
+        if (verdict.allowed || !(file->rights & d->query.right))
+            continue;
+        take_verdict(q, verdict);
+        d->denied_at = file->path;
+        d->reason = format(q->cx, "it is another name of %s, and %s", file->path, d->reason);
+        return;
+    }
+}
+
+/* The warden cannot hand over a device with less than its own right to control it. */
+static void ask_device(const struct inquiry *q, struct verdict verdict)
+{
+    const struct plan *plan = q->plan;
+    if (q->d->obstacle || q->d->query.right != MAY_READ || !(plan->read_traps & TRAP_TO_HIDE))
+        return;
+    if (q->type == NODE_DEVICE && verdict.allowed && verdict.rule->direct &&
+        !allow_over(&plan->rules, q->d->real, MAY_WRITE))
+        decide(q, OBSTACLE_HOST, "tier",
+               "while the warden hides files, a device must be granted for writing too");
+}
+
+/* On T2, a warden that sees the run's reads lists a split folder for it. */
+static bool is_lowered(const struct plan *plan, enum right right, const char *path)
+{
+    if (right == MAY_CONNECT)
+        return plan->unix_sockets && is_present(plan, path);
+    if (right == MAY_READ && !plan->t1 && plan->read_traps && strings_have(&plan->split, path))
+        return true;
+    return kernel_allows(plan, right, path);
+}
+
 static void ask_file(const struct inquiry *q)
 {
     const struct plan *plan = q->plan;
@@ -223,8 +303,7 @@ static void ask_file(const struct inquiry *q)
     /* To write a folder is to make a file in it, here one whose name no class knows. */
     const char *path = inside ? path_join(q->cx, d->real, "#") : d->real;
     struct verdict verdict = evaluate(q, path);
-    bool lowered = right == MAY_CONNECT ? plan->unix_sockets && is_present(plan, path)
-                                        : kernel_allows(plan, right, path);
+    bool lowered = is_lowered(plan, right, path);
     take_verdict(q, verdict);
     if (folder && right == MAY_READ && plan->t1 && !lowered && is_present(plan, path)) {
         d->caveat = "the list shows only what is granted there";
@@ -238,8 +317,11 @@ static void ask_file(const struct inquiry *q)
                format(q->cx, "%s, but %s is accepted", d->reason, accepted_loss(plan)));
         d->accepted = true;
     }
-    if (d->obstacle && !plan->t1 && right == MAY_WRITE && streq(path_parent(q->cx, path), "/tmp"))
-        d->caveat = "on tier t2, fs.tmp gives the run a folder of its own at $TMPDIR instead";
+    ask_other_names(q);
+    ask_device(q, verdict);
+    if (d->obstacle && !plan->t1 && !plan->listener && right == MAY_WRITE &&
+        streq(path_parent(q->cx, path), "/tmp"))
+        d->caveat = "without a warden, fs.tmp gives the run a folder of its own at $TMPDIR instead";
     if (plan->policy->undo && right == MAY_WRITE && !d->obstacle && verdict.allowed &&
         !in_scratch(verdict) && !verdict.rule->direct)
         d->caveat = "fs.undo records the change first, and it fails if the original cannot be kept";

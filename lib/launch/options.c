@@ -22,9 +22,16 @@ static const char *absolute(const struct given *g, const char *path)
 }
 
 /* No shell expands the arguments in an MCP client's settings, so "~" and slots work here too. */
+static const char *policy_path_from(struct ctx *cx, const char *folder, const char *path)
+{
+    if (!*path || path_at_home(path) || after(path, "${"))
+        return path;
+    return path_clean(cx, path_join(cx, folder, path));
+}
+
 static const char *policy_path(const struct given *g, const char *path)
 {
-    return !*path || path_at_home(path) || after(path, "${") ? path : absolute(g, path);
+    return policy_path_from(g->cx, options_of(g)->cwd, path);
 }
 
 static bool read_descriptor(const struct given *g, int *fd)
@@ -97,6 +104,17 @@ static bool take_path_rule(const struct given *g)
     return append(g, "fs", g->name, cJSON_CreateString(policy_path(g, g->value)));
 }
 
+static bool take_denial(const struct given *g)
+{
+    if (!strpbrk(g->value, "*?["))
+        return take_path_rule(g);
+    const char *pattern = policy_path_from(g->cx, glob_quote(g->cx, options_of(g)->cwd), g->value);
+    cJSON *rule = cJSON_CreateObject();
+    if (!append(g, "fs", g->name, rule))
+        return false;
+    return cJSON_AddStringToObject(rule, "glob", pattern) || fail(g->cx, "system", "out of memory");
+}
+
 static bool take_undo(const struct given *g)
 {
     cJSON *fs = member(options_of(g)->layer, "fs", cJSON_AddObjectToObject);
@@ -166,6 +184,8 @@ const struct option_row policy_options[] = {
     {"read", "PATH", take_path_rule, 0, "also allow reading PATH"},
     {"write", "PATH", take_path_rule, 0, "also allow writing PATH"},
     {"exec", "PATH", take_path_rule, 0, "also allow running programs in PATH"},
+    {"hide", "PATH", take_denial, 0, "deny opening PATH, which may be a glob"},
+    {"protect", "PATH", take_denial, 0, "deny changing PATH, which may be a glob"},
     {"undo", NULL, take_undo, 0, "keep originals, for cagectl undo"},
     {"allow-host", "HOST", take_host, 0, "also allow connecting to HOST[:PORT]"},
     {"env", "NAME[=VALUE]", take_variable, 0, "pass a variable on, or set it"},

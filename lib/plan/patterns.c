@@ -41,7 +41,8 @@ static void repeat_in_stand_in(struct ctx *cx, struct plan *plan, struct glob gl
 {
     if (plan->t1 || !actual || !path_within(glob.root, named))
         return;
-    if (allow_over(&plan->rules, glob.root, MAY_READ))
+    const struct rule *hosts = allow_over(&plan->rules, glob.root, MAY_READ);
+    if (hosts && path_within(hosts->path, named))
         return;
     glob.root = concatenated(cx, actual, glob.root + strlen(named));
     PUSH(cx, plan->rules.globs, glob);

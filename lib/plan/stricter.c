@@ -1,6 +1,6 @@
 /* Says where a plan allows less than its policy asks. No launcher needs this. */
 #include "base/path.h"
-#include "plan/plan.h"
+#include "plan/traps.h"
 #include "rules/unread.h"
 
 struct notes {
@@ -45,11 +45,33 @@ static void note_split_folders(struct notes *notes, const struct plan *plan)
                 format(cx, "%s %s, so what it holds is granted only where a rule names it", *path,
                        cannot_read(cx, error)));
     }
+    const char *later = "added or replaced there later is denied, and it cannot be listed";
+    if (plan->t1)
+        later = "added or replaced there later is not seen";
+    else if (plan->read_traps)
+        later = "added there later is denied, and a replaced program cannot be run";
     EACH (path, plan->split)
-        note_if(notes, true,
-                format(cx,
-                       "%s is granted entry by entry: what is added or replaced there later is %s",
-                       *path, plan->t1 ? "not seen" : "denied, and it cannot be listed"));
+        note_if(notes, true, format(cx, "%s is granted entry by entry: what is %s", *path, later));
+}
+
+static bool names_folders(const struct glob *glob)
+{
+    for (size_t i = 0; i + 1 < glob->names.n; i++)
+        if (!(glob->any_depth >> i & 1))
+            return true;
+    return false;
+}
+
+static void note_read_guard(struct notes *notes, const struct plan *plan)
+{
+    note_if(notes, plan->read_traps & TRAP_TO_HIDE,
+            "a device that is granted only for reading cannot be opened: the warden makes every "
+            "open, to keep files hidden");
+    EACH (glob, plan->rules.globs)
+        note_if(notes, names_folders(glob) && grant_under_pattern(plan, glob, MAY_WRITE, false),
+                format(notes->cx,
+                       "no link can be made, and no folder moved, where %s names a folder",
+                       glob->rule.path));
 }
 
 static void note_mounts(struct notes *notes, const struct plan *plan)
@@ -82,11 +104,12 @@ strings plan_stricter(struct ctx *cx, const struct plan *plan)
     note_scratch(&notes, plan);
     note_network(&notes, plan);
     note_if(&notes,
-            !plan->t1 && plan->policy->fork &&
+            !plan->t1 && plan->policy->fork && !(plan->read_traps & TRAP_FOR_PROC) &&
                 !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"),
             "only the command's own /proc entry is readable, not its descendants'; "
             "--waive process-access=/proc opens all of /proc");
     note_split_folders(&notes, plan);
+    note_read_guard(&notes, plan);
     note_mounts(&notes, plan);
     note_if(&notes, plan->calls[CALLS_METADATA].action == CALL_DENY && writes_files(plan),
             "modes, owners and times cannot be changed: that needs a warden");

@@ -40,6 +40,12 @@ static bool kernel_would_grant_hidden(const struct plan *plan)
     return patterns_deny(plan, MAY_READ);
 }
 
+static bool is_hosts_tmp_granted(const struct plan *plan)
+{
+    return marked(&plan->rules, EFFECT_ALLOW, "/tmp") ||
+           allow_over(&plan->rules, "/tmp", MAY_WRITE);
+}
+
 unsigned wanted_read_traps(const struct plan *plan)
 {
     const struct policy *policy = plan->policy;
@@ -48,7 +54,7 @@ unsigned wanted_read_traps(const struct plan *plan)
         return traps;
     if (policy->fork && !rules_waive(&plan->rules, CLASS_PROCESS_ACCESS, "/proc"))
         traps |= TRAP_FOR_PROC;
-    if (policy->tmp && !allow_over(&plan->rules, "/tmp", MAY_WRITE))
+    if (policy->tmp && !is_hosts_tmp_granted(plan))
         traps |= TRAP_FOR_TMP;
     if (policy->net.mode == NET_ALL) /* for the resolver's files */
         traps |= TRAP_FOR_FILES;

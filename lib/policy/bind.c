@@ -82,7 +82,7 @@ static const char *slot_value(struct binder *binder, const char *text, const cha
     return value;
 }
 
-static const char *glob_quote(struct ctx *cx, const char *path)
+const char *glob_quote(struct ctx *cx, const char *path)
 {
     char *quoted = alloc(cx, strlen(path) + 1, 2);
     for (char *end = quoted; *path; *end++ = *path++)

@@ -179,6 +179,9 @@ struct policy policy_copy(struct ctx *cx, const struct policy *policy);
 bool policy_bind(struct ctx *cx, const struct policy *policy, const struct bindings *bindings,
                  struct policy *bound);
 
+/* A pattern that matches just this path. */
+const char *glob_quote(struct ctx *cx, const char *path);
+
 /* A policy document with no "extends": the same for all spellings, orders and layerings of equal
  * policies. Works before and after binding. It leaves out the upstream's credentials. Its strings
  * are raw bytes, which have not been through printable(). */

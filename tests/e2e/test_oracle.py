@@ -80,6 +80,7 @@ OPERATIONS = {
     "socket": ["connect"],
     "port": ["connect"],
 }
+PATTERNS = ["**/f", "**/B/**", "*/g", "a/*/f", "**/[d-f]", "?/.env*", "**/n*w", "*"]
 REFUSALS = {"EACCES", "EPERM", "ENOENT", "EROFS", "ECONNREFUSED"}
 
 
@@ -87,10 +88,11 @@ class World:
     """Files, links and servers, and all that can be asked about them."""
 
     def __init__(self, box, stack):
-        self.kinds, self.stack = {}, stack
+        self.kinds, self.stack, self.root = {}, stack, box.root
         outside, work = box.outside, box.workspace
         in_tmp = stack.enter_context(scratch_folder("/tmp"))
-        for top in (outside, work, in_tmp):
+        self.tops = (outside, work, in_tmp)
+        for top in self.tops:
             for name in ("a/f", "a/g", "a/b/f", "a/b/c/f", "d/f", "d/.envrc", "f"):
                 self.add_file(top / name, top)
             self.serve(top / "d/socket")
@@ -142,15 +144,19 @@ def mutate(policy, world, dice):
     fs, place = policy["fs"], dice.choice(world.places)
     lists = [rules for rules in fs.values() if isinstance(rules, list) and rules]
     roll = dice.random()
-    if roll < 0.6 or not lists:
+    if roll < 0.1:
+        pattern = f"{dice.choice([*world.tops, world.root])}/{dice.choice(PATTERNS)}"
+        fs.setdefault(dice.choice(["hide", "protect"]), []).append({"glob": pattern})
+    elif roll < 0.6 or not lists:
         key = dice.choice(["read", "read", "write", "write", "exec", "protect", "hide"])
         fs.setdefault(key, []).append(place)
     elif roll < 0.68:
         dice.choice(lists).pop()
     elif roll < 0.8:
         rules = dice.choice(lists)
-        near = [p for p in world.places if p.startswith(rules[-1] + "/")]
-        near += [p for p in world.places if rules[-1].startswith(p + "/")]
+        last = rules[-1]["glob"] if isinstance(rules[-1], dict) else rules[-1]
+        near = [p for p in world.places if p.startswith(last + "/")]
+        near += [p for p in world.places if last.startswith(p + "/")]
         rules[-1] = dice.choice(near or [place])
     else:
         waiver = {"class": dice.choice(["secrets", "trust-handoff"]), "path": place}
@@ -168,7 +174,7 @@ def mutate(policy, world, dice):
 
 
 def random_policy(world, dice):
-    policy = {"extends": "minimal", "accept": ["start-snapshot"], "ipc": {}}
+    policy = {"extends": "minimal", "ipc": {}}
     policy["fs"] = {"tmp": dice.random() < 0.5}
     policy["process"] = {"fork": dice.random() < 0.5}
     for _ in range(dice.randint(3, 12)):
@@ -208,6 +214,9 @@ def check_explain(box, file, truth, dice):
 def covers(change, op, target, kind):
     if kind == "port":
         return change["key"].startswith("net")
+    if change["path"] is None and change["key"] in ("fs.hide", "fs.protect"):
+        root = re.split(r"/[^/]*[*?[]", change["subject"])[0]
+        return Path(target).resolve().is_relative_to(root)
     if change["path"] is None:
         everywhere = {"process.exec": op == "exec", "waive": True}
         return everywhere.get(change["key"], False)

@@ -233,7 +233,8 @@ Test(plan_mounts, no_policy_shows_a_file_of_the_hosts_that_it_does_not_let_be_re
             if (file->type == NODE_FOLDER || file->type == NODE_LINK || !is_shown(plan, file->path))
                 continue;
             struct verdict verdict = rules_may(&brief, &plan->rules, MAY_READ, file->path);
-            if (!verdict.allowed || in_scratch(verdict))
+            bool is_guarded = verdict.rule && plan->read_traps & TRAP_TO_HIDE;
+            if ((!verdict.allowed && !is_guarded) || in_scratch(verdict))
                 cr_assert_fail("%s shows %s", members, file->path);
             shown++;
         }

@@ -27,11 +27,14 @@ static const struct {
     {"protect", WRITES, SNAPSHOT, "===GG", "===~G"},
     {"protect", WRITES, "'drop-protect'", "===GG", "===--"},
     {"protect", WRITES, "'drop-protect'," SNAPSHOT, "===GG", "===~-"},
-    {"hide-in-writable", HIDES, SNAPSHOT, "GGGGG", "~GG~G"},
-    {"hide-in-writable", HIDES, "'drop-hide'", "GGGGG", "-----"},
-    {"secrets-in-writable", "'fs':{'write':['~']}", "'drop-hide'," SNAPSHOT, "GGGGG", "~GG~G"},
-    {"protect-glob", "'fs':{'protect':[{'glob':'*.mk'}]}", "'drop-protect'", "GGGGG", "-----"},
-    {"hide-glob", "'fs':{'hide':[{'glob':'*.pem'}]}", "'drop-hide'", "GGGGG", "-----"},
+    {"hide-in-writable", HIDES, SNAPSHOT, "===GG", "===~G"},
+    {"hide-in-writable", HIDES, "'drop-hide'", "===GG", "===--"},
+    {"secrets-in-writable", "'fs':{'write':['~']}", "'drop-hide'," SNAPSHOT, "===GG", "===~G"},
+    {"protect-glob", "'fs':{'protect':[{'glob':'*.mk'}]}", "'drop-protect'", "===GG", "===--"},
+    {"hide-glob", "'fs':{'hide':[{'glob':'*.pem'}]}", "'drop-hide'", "===GG", "===--"},
+    {"glob-syntax", "'fs':{'hide':[{'glob':'[A-z]'}]}", "'drop-hide'", "GGGGG", "GGGGG"},
+    {"glob-device", "'fs':{'write':['/dev'],'hide':[{'glob':'/**/sd?'}]}", "'drop-hide'",
+     "GGG==", "GGG=="},
     {"literal-folder", "'fs':{'read':[{'literal':'src'}]}", SNAPSHOT, "GGGGG", "GGGGG"},
     {"stay-parent", WRITES, "'stay-parent'", "==G==", "==~=="},
     {"signals", "'process':{'fork':true}", "'signals-same-user'", "===GG", "===--"},
@@ -86,7 +89,7 @@ Test(plan_lower, an_inherited_file_is_a_gap_only_where_mounts_alone_protect)
     CTX(cx);
     for (size_t i = 0; i < COUNT(hosts); i++) {
         struct facts *facts = host(&cx, hosts[i]);
-        PUSH(&cx, facts->inherited, {"/var/log/run.log", {.type = NODE_FILE}});
+        PUSH(&cx, facts->inherited, {"/var/log/run.log", .node.type = NODE_FILE});
         cr_expect_eq(letter(plan_with(&cx, facts, "'fs':{'tmp':true}"), "descriptor-metadata"),
                      "===G="[i]);
     }

@@ -12,6 +12,8 @@ const OPTIONS = new Map([
   ["read", "--read"],
   ["write", "--write"],
   ["exec", "--exec"],
+  ["hide", "--hide"],
+  ["protect", "--protect"],
   ["allowHost", "--allow-host"],
   ["env", "--env"],
   ["waive", "--waive"],

@@ -14,6 +14,9 @@ export interface Layer {
   read?: Words;
   write?: Words;
   exec?: Words;
+  /** Paths, or patterns where they hold `*`, `?` or `[`. */
+  hide?: Words;
+  protect?: Words;
   allowHost?: Words;
   env?: Words;
   waive?: Words;
