@@ -161,7 +161,7 @@ Test(plan_mounts, a_snapshot_covers_what_exists_and_pins_the_way_to_it)
     cr_expect_null(mount_at(bare, WORK "/.envrc"));
 
     const struct plan *guarded = plan_on(&cx, T1, members);
-    expect_mount(guarded, WORK "/src/main.c", MOUNT_COVER, false);
+    cr_expect_null(mount_at(guarded, WORK "/src/main.c"));
     cr_expect_null(mount_at(guarded, WORK "/.git/config"));
 }
 

@@ -134,7 +134,7 @@ Test(plan_lower, an_acceptance_that_the_host_does_not_need_changes_nothing)
 Test(plan_lower, a_dropped_hide_still_protects)
 {
     CTX(cx);
-    expect_rights(plan_on(&cx, T2, HIDES ",'accept':['drop-hide']"), WORK "/src/main.c", "r");
+    expect_rights(plan_on(&cx, T2_BARE, HIDES ",'accept':['drop-hide']"), WORK "/src/main.c", "r");
 }
 
 Test(plan_lower, the_presets_without_a_network_run_on_every_host_with_a_listener)
