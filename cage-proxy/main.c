@@ -1,33 +1,15 @@
 /* cage-proxy: hears its setup from the launcher, confines itself, and serves. */
 #include "cage-proxy/proxy.h"
-#include "linux/filters.h"
+#include "cage-proxy/resolver.h"
 #include "linux/helpers.h"
-#include "linux/privileges.h"
-#include "linux/rulesets.h"
 
 #include <unistd.h>
-
-/* What looking up a name needs. */
-static const char *const readable[] = {"/etc/hosts",
-                                       "/etc/resolv.conf",
-                                       "/etc/nsswitch.conf",
-                                       "/etc/host.conf",
-                                       "/etc/gai.conf",
-                                       "/etc/services",
-                                       "/etc/ld.so.cache",
-                                       "/usr",
-                                       "/lib",
-                                       "/lib64",
-                                       "/nix/store",
-                                       "/run/systemd/resolve",
-                                       NULL};
 
 static bool confine_self(struct ctx *cx, int landlock_abi)
 {
     if (chdir("/") < 0)
         return fail_errno(cx, "cannot leave the working directory");
-    return restrict_to_reading(cx, landlock_abi, readable) && drop_privileges(cx, 0) &&
-           filter_install(cx, filter_for_helper(cx, FOR_PROXY), NULL);
+    return confine_to_lookups(cx, landlock_abi);
 }
 
 static bool map_admitted(struct ctx *cx, int fd, struct admitted_ports **admitted)

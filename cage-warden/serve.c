@@ -40,13 +40,16 @@ static const struct service {
     [CALLS_PROCESS] = {on_process_call, 1},
     [CALLS_PAIR_DATAGRAM] = {on_datagram_pair, NEVER},
     [CALLS_SOCKET_UNIX] = {on_socket, NEVER},
+    [CALLS_SOCKET_UNIX_DATAGRAM] = {on_socket, NEVER},
     [CALLS_SOCKET_TCP] = {on_socket, NEVER},
     [CALLS_SOCKET_UDP] = {on_socket, NEVER},
     [CALLS_SOCKET_IP] = {on_socket, NEVER},
-    [CALLS_SOCKET_ROUTE] = {on_socket, NEVER},
+    [CALLS_SOCKET_ROUTE] = {on_route_socket, NEVER},
     [CALLS_SOCKET_OTHER] = {on_socket, NEVER},
     [CALLS_ADDRESS] = {on_address, NEVER},
     [CALLS_LISTEN] = {on_listen, NEVER},
+    [CALLS_SHARE_PORT] = {on_share_port, NEVER},
+    [CALLS_ROUTE_REQUEST] = {on_route_call, 1}, /* allowed under any other number */
 };
 
 /* Landlock gives the run no right to write where anything is hidden, so other opens fail there. */

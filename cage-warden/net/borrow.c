@@ -22,7 +22,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct made_socket *sockets;
 static atomic_uint sockets_made;
 
-static ino_t inode_at(pid_t pid, int fd)
+ino_t socket_inode(pid_t pid, int fd)
 {
     CTX(cx);
     struct stat st;
@@ -50,7 +50,7 @@ bool let_go_of_closed(void)
     bool found = false;
     pthread_mutex_lock(&mutex);
     for (struct made_socket **at = &sockets, *made; (made = *at);) {
-        if (inode_at(made->maker, made->makers_fd) == made->inode) {
+        if (socket_inode(made->maker, made->makers_fd) == made->inode) {
             at = &made->next;
             continue;
         }
@@ -88,7 +88,7 @@ long on_socket(struct call *call)
 
 static long copy_of_made(struct call *call, int fd)
 {
-    ino_t inode = inode_at(call->thread, fd);
+    ino_t inode = socket_inode(call->thread, fd);
     long copy = inode ? -EOPNOTSUPP : -ENOTSOCK;
     pthread_mutex_lock(&mutex);
     for (const struct made_socket *made = sockets; made && copy == -EOPNOTSUPP; made = made->next)

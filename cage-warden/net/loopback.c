@@ -150,20 +150,62 @@ long ready_loopback_bind(struct socket_call *s)
     return error || is_loopback(&at.ip) || is_any(&at.ip) ? error : -EADDRNOTAVAIL;
 }
 
-long ready_loopback_listen(struct call *call, struct socket_call *s)
+static long set_sharing(int fd, bool shares)
 {
-    const int loopback_device = 1;
+    return result_of(setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){shares}, sizeof(int)));
+}
+
+/* Connections to a port of net.listen are not signed, so an outsider that shared it would be given
+ * some of the run's. */
+long share_loopback_port(struct call *call, const struct socket_call *s, bool shares)
+{
+    struct address own;
+    if (!own_address(s->fd, &own))
+        return -errno;
+    if (s->family != AF_UNIX && socket_option(s->fd, SOL_SOCKET, SO_ACCEPTCONN) &&
+        lists(&call->plan->policy->net.listen, endpoint_of(&own).port))
+        return shares ? -ENOPROTOOPT : 0;
+    return set_sharing(s->fd, shares);
+}
+
+static bool joins_own_server(const struct socket_call *s, const struct address *own)
+{
+    bool only_v6 = s->family == AF_INET6 && socket_option(s->fd, IPPROTO_IPV6, IPV6_V6ONLY);
+    for (const struct server *server = living_servers(); server; server = server->next)
+        if (server->only_v6 == only_v6 && !memcmp(&server->address.room, &own->room, own->length))
+            return true;
+    return false;
+}
+
+/* The first socket at an address listens without SO_REUSEPORT, so the kernel refuses it if an
+ * outsider is there, whose connections it would take. */
+static long listen_signed(const struct socket_call *s, const struct address *own, int backlog)
+{
+    if (socket_option(s->fd, SOL_SOCKET, SO_REUSEPORT) == 0 || joins_own_server(s, own))
+        return result_of(listen(s->fd, backlog));
+    long result = set_sharing(s->fd, false);
+    if (!result)
+        result = result_of(listen(s->fd, backlog));
+    set_sharing(s->fd, true);
+    return result;
+}
+
+long listen_on_loopback(struct call *call, struct socket_call *s, int backlog)
+{
+    const int device = LOOPBACK_DEVICE;
     struct address own;
     /* Once set, only a capability can change it, and that goes for us too. */
-    if (socket_option(s->fd, SOL_SOCKET, SO_BINDTOIFINDEX) != loopback_device &&
-        setsockopt(s->fd, SOL_SOCKET, SO_BINDTOIFINDEX, &loopback_device, sizeof(int)) < 0)
+    if (socket_option(s->fd, SOL_SOCKET, SO_BINDTOIFINDEX) != device &&
+        setsockopt(s->fd, SOL_SOCKET, SO_BINDTOIFINDEX, &device, sizeof device) < 0)
         return -errno;
     if (!own_address(s->fd, &own))
         return -errno;
-    struct endpoint at = endpoint_of(&own);
-    if (!lists(&call->plan->policy->net.listen, at.port))
-        return sign_all(call->warden, s) ? -EACCES : 0;
+    if (!lists(&call->plan->policy->net.listen, endpoint_of(&own).port))
+        return sign_all(call->warden, s) ? -EACCES : listen_signed(s, &own, backlog);
     /* A port that the kernel once chose is still reported after it is given up, and listen would
      * choose another. EINVAL: the socket does have this one. */
-    return bind(s->fd, &own.any, own.length) == 0 || errno == EINVAL ? 0 : -errno;
+    if (bind(s->fd, &own.any, own.length) < 0 && errno != EINVAL)
+        return -errno;
+    long error = set_sharing(s->fd, false);
+    return error ? error : result_of(listen(s->fd, backlog));
 }

@@ -1,5 +1,6 @@
-/* One end of a datagram pair can send to any socket on the host, by an address that no filter
- * sees. A SOCK_SEQPACKET pair keeps the bounds of messages too, and ignores addresses. */
+/* Before Landlock ABI 9, one end of a datagram pair can send to any socket on the host, by an
+ * address that no filter sees. A SOCK_SEQPACKET pair keeps the bounds of messages too, and ignores
+ * addresses. */
 #include "cage-warden/net/sockets.h"
 
 long on_datagram_pair(struct call *call)

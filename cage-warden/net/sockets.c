@@ -38,6 +38,8 @@ static long attempt_connect(struct call *call, const void *socket_call)
 
 static long ready_connect(struct call *call, struct socket_call *s)
 {
+    if (s->type == SOCK_DGRAM && s->address.any.sa_family == AF_UNSPEC) /* it disconnects */
+        return 0;
     if (has_path(s))
         return ready_path_connect(call, s);
     long error = 0;
@@ -111,6 +113,8 @@ long on_address(struct call *call)
 {
     struct socket_call s;
     bool connects = call->data.nr == SYS_connect;
+    if (is_on_route_socket(call))
+        return 0;
     long result = borrow_socket(call, &s);
     if (result)
         return !connects && (result == -EISCONN || result == -ECONNREFUSED) ? -EINVAL : result;
@@ -132,11 +136,10 @@ static long perform_listen(struct call *call, struct socket_call *s)
 {
     bool shared = on_hosts_loopback(call, s);
     bool is_new = shared && !socket_option(s->fd, SOL_SOCKET, SO_ACCEPTCONN);
-    long error = shared ? ready_loopback_listen(call, s) : 0;
+    int backlog = int_argument(call, 1);
+    long error = shared ? listen_on_loopback(call, s, backlog) : result_of(listen(s->fd, backlog));
     if (error)
         return error;
-    if (listen(s->fd, int_argument(call, 1)) < 0)
-        return -errno;
     let_go(call->plan, s->fd);
     return is_new ? add_server(s) : 0;
 }
@@ -151,6 +154,25 @@ long on_listen(struct call *call)
         return result == -ECONNREFUSED ? -EINVAL : result;
     pthread_mutex_lock(&addresses);
     result = perform_listen(call, &s);
+    pthread_mutex_unlock(&addresses);
+    return result;
+}
+
+long on_share_port(struct call *call)
+{
+    struct socket_call s;
+    int value;
+    long result = borrow_socket(call, &s);
+    if (result == -EISCONN || result == -ECONNREFUSED)
+        return -ENOPROTOOPT;
+    if (result)
+        return result;
+    if (int_argument(call, 4) < (int)sizeof value)
+        return -EINVAL;
+    if ((result = read_bytes(call, call->data.args[3], &value, sizeof value)))
+        return result;
+    pthread_mutex_lock(&addresses);
+    result = share_loopback_port(call, &s, value);
     pthread_mutex_unlock(&addresses);
     return result;
 }

@@ -1,5 +1,6 @@
-/* The run's sockets. No filter sees an address, and Landlock does not see a Unix socket's path, so
- * every connect and bind is performed by the warden, on its own copy of the address. */
+/* The run's sockets. No filter sees an address, and Landlock cannot deny a Unix socket by its name.
+ * So, unless plan/sockets.h says otherwise, every connect and bind is performed by the warden, on
+ * its own copy of the address. */
 #pragma once
 
 #include "cage-warden/call.h"
@@ -8,6 +9,8 @@
 #include <stddef.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
+enum { LOOPBACK_DEVICE = 1 };
 
 struct address {
     union {
@@ -30,11 +33,18 @@ struct socket_call {
 /* The handlers, and the thread that answers the proxy. */
 long on_address(struct call *call);
 long on_listen(struct call *call);
+long on_share_port(struct call *call);
+long on_route_socket(struct call *call);
+long on_route_call(struct call *call);
 long on_socket(struct call *call);
 long on_datagram_pair(struct call *call);
 void *serve_proxy(void *warden);
 
+/* interfaces.c: whether the first argument is a stand-in for a route netlink socket. */
+bool is_on_route_socket(struct call *call);
+
 /* borrow.c */
+ino_t socket_inode(pid_t pid, int fd); /* 0 if it is no socket */
 long borrow_socket(struct call *call, struct socket_call *s);
 void let_go(const struct plan *plan, int fd); /* once a socket needs us no more */
 bool let_go_of_closed(void);                  /* returns whether there was one */
@@ -58,7 +68,8 @@ long bind_abstract(struct call *call, const struct socket_call *s);
 long bind_path(struct call *call, const struct socket_call *s);
 long ready_loopback_connect(struct call *call, struct socket_call *s);
 long ready_loopback_bind(struct socket_call *s);
-long ready_loopback_listen(struct call *call, struct socket_call *s);
+long listen_on_loopback(struct call *call, struct socket_call *s, int backlog);
+long share_loopback_port(struct call *call, const struct socket_call *s, bool shares);
 
 /* Of a Unix address; empty for an abstract name. An address has zeros after its end. */
 static inline const char *socket_path(const struct address *address)

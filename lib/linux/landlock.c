@@ -5,6 +5,7 @@
 #include "linux/kernel.h"
 #include "linux/run.h"
 #include "plan/host.h"
+#include "plan/sockets.h"
 #include "rules/may.h"
 
 #include <linux/landlock.h>
@@ -24,9 +25,10 @@ enum {
     REFER = 1 << 13,
     TRUNCATE = 1 << 14,
     IOCTL_DEV = 1 << 15,
+    RESOLVE_UNIX = 1 << 16,
 
-    EVERY_RIGHT = (IOCTL_DEV << 1) - 1,
-    ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV,
+    EVERY_RIGHT = (IOCTL_DEV << 1) - 1, /* on files, as opposed to sockets */
+    ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX,
     READING = READ_FILE | READ_DIR,
     CHANGING = EVERY_RIGHT & ~(READING | EXECUTE | IOCTL_DEV),
     WRITING = CHANGING & ~(MAKE_CHAR | MAKE_BLOCK),
@@ -41,9 +43,13 @@ enum {
 static const struct attributes {
     uint64_t files, net, scopes;
 } added_by[] = {
-    [1] = {.files = REFER - 1}, [2] = {.files = REFER},
-    [3] = {.files = TRUNCATE},  [4] = {.net = ALL_TCP},
-    [5] = {.files = IOCTL_DEV}, [6] = {.scopes = SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS},
+    [1] = {.files = REFER - 1},
+    [2] = {.files = REFER},
+    [3] = {.files = TRUNCATE},
+    [4] = {.net = ALL_TCP},
+    [5] = {.files = IOCTL_DEV},
+    [6] = {.scopes = SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS},
+    [SOCKET_PATHS_ABI] = {.files = RESOLVE_UNIX},
 };
 
 struct ruleset {
@@ -117,15 +123,18 @@ static bool allow_grants(const struct ruleset *set, const struct plan *plan, boo
 {
     const struct grant *outer = NULL;
     EACH (grant, plan->grants) {
+        bool connects = kernel_grants_sockets(plan, grant);
         if (!outer || !path_within(grant->path, outer->path))
             outer = grant;
-        else if (!(grant->rights & (MAY_WRITE | ~outer->rights)))
+        else if (!connects && !(grant->rights & (MAY_WRITE | ~outer->rights)))
             continue;
         uint64_t rights =
             (grant->rights & MAY_READ ? READING : 0U) | (grant->rights & MAY_EXEC ? EXECUTE : 0U);
         if (grant->rights & MAY_WRITE)
             rights |= grant->direct ? WRITING_DEVICES : writing ? WRITING : 0;
         rights &= grant->type == NODE_FOLDER ? EVERY_RIGHT : ON_FILES;
+        if (connects)
+            rights |= RESOLVE_UNIX;
         if (!allow(set, grant->path, rights & ~everywhere, grant->optional))
             return false;
     }
@@ -175,11 +184,12 @@ bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors 
 bool restrict_command(struct ctx *cx, const struct plan *plan, const descriptors *inherited)
 {
     /* Where the host's network is shared, only the warden binds and connects. */
-    bool own_tcp = plan->own_network || plan->net == NET_ALL;
+    bool own_tcp = plan->net != NET_NONE && !plan->shared_network;
     uint64_t root = rights_of_root(plan);
     struct ruleset set = {.cx = cx};
     if (!begin(&set, plan->facts->landlock_abi,
-               (struct attributes){EVERY_RIGHT, own_tcp ? 0 : ALL_TCP, scopes_of(plan)}) ||
+               (struct attributes){EVERY_RIGHT | RESOLVE_UNIX, own_tcp ? 0 : ALL_TCP,
+                                   scopes_of(plan)}) ||
         !allow_grants(&set, plan, !plan->guard, root & READ_FILE ? root : 0) ||
         !allow_inherited(&set, inherited))
         return false;

@@ -109,10 +109,19 @@ int dial_loopback(struct ctx *cx, const struct socket_source *source, int family
     return race(cx, source, &both, format(cx, "localhost:%d", port));
 }
 
-static void release_addresses(void *list)
+struct addresses look_up_here(const char *name)
 {
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *list;
+    struct addresses found = {.error = getaddrinfo(name, NULL, &hints, &list)};
+    if (found.error)
+        return found;
+    for (struct addrinfo *one = list; one && found.n < COUNT(found.at); one = one->ai_next)
+        memcpy(&found.at[found.n++], one->ai_addr, one->ai_addrlen);
     freeaddrinfo(list);
+    return found;
 }
+
+struct addresses (*look_up)(const char *name) = look_up_here;
 
 static void refuse_address(struct ctx *cx, const struct host_entry *host, const union endpoint *to,
                            const char *class)
@@ -131,19 +140,17 @@ static void refuse_address(struct ctx *cx, const struct host_entry *host, const 
 static bool resolve(struct ctx *cx, const struct policy *policy, const struct host_entry *host,
                     endpoints *list)
 {
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
-    int error = getaddrinfo(host->name, NULL, &hints, &found);
-    if (error)
-        return fail(cx, "unknown-host", "cannot look up %s: %s", host->name, gai_strerror(error));
+    struct addresses found = look_up(host->name);
+    if (found.error)
+        return fail(cx, "unknown-host", "cannot look up %s: %s", host->name,
+                    gai_strerror(found.error));
     endpoints families[2] = {0};
-    for (struct addrinfo *one = own(cx, found, release_addresses); one; one = one->ai_next) {
-        union endpoint to = {.v6 = {0}};
+    EACH (one, found) {
         uint8_t address[16];
-        memcpy(&to, one->ai_addr, one->ai_addrlen);
-        endpoint_address(&to, address);
-        to = endpoint_of(address, host->port);
+        endpoint_address(one, address);
+        union endpoint to = endpoint_of(address, host->port);
         const char *class = policy ? address_refusal(policy, address, host->port) : NULL;
-        endpoints *family = &families[one->ai_family != found->ai_family];
+        endpoints *family = &families[one->any.sa_family != found.at[0].any.sa_family];
         if (class)
             refuse_address(cx, host, &to, class);
         else

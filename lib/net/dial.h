@@ -13,6 +13,16 @@ union endpoint {
     struct sockaddr_in6 v6;
 };
 
+struct addresses {
+    int error; /* of getaddrinfo */
+    size_t n;
+    union endpoint at[128];
+};
+struct addresses look_up_here(const char *name);
+
+/* What dial_host asks: look_up_here, unless the program sets another. */
+extern struct addresses (*look_up)(const char *name);
+
 /* Where new non-blocking TCP sockets come from. */
 struct socket_source {
     int (*make)(void *state, int family);

@@ -1,5 +1,6 @@
 /* What a plan does with each group of system calls. */
 #include "plan/lower.h"
+#include "plan/sockets.h"
 #include "rules/table.h"
 
 #include <errno.h>
@@ -132,12 +133,17 @@ static void lower_socket_calls(struct plan *plan)
     bool all = plan->net == NET_ALL, some = plan->net != NET_NONE;
     bool shared = plan->shared_network;
     /* The warden connects the run's sockets. If it cannot borrow them, it must make them. */
-    struct call_rule make =
-        plan->unix_sockets && !(plan->facts->features & HAS_GETFD) ? ask : allow;
+    bool connects = plan->unix_sockets && !kernel_judges_addresses(plan);
+    struct call_rule make = connects && !(plan->facts->features & HAS_GETFD) ? ask : allow;
 
-    /* A datagram socket can send to any path without connecting. */
-    calls[CALLS_PAIR_DATAGRAM] = plan->listener ? ask : no_unix;
-    calls[CALLS_SOCKET_UNIX_DATAGRAM] = no_unix;
+    /* A datagram socket can send to any path without connecting, unless Landlock sees the path.
+     * And where nothing judges a bind, it could take an abstract name on the host. */
+    bool datagrams = plan->facts->landlock_abi >= SOCKET_PATHS_ABI;
+    if (datagrams && (plan->unix_sockets || plan->own_network))
+        calls[CALLS_PAIR_DATAGRAM] = allow;
+    else
+        calls[CALLS_PAIR_DATAGRAM] = plan->listener ? ask : no_unix;
+    calls[CALLS_SOCKET_UNIX_DATAGRAM] = datagrams && plan->unix_sockets ? make : no_unix;
     calls[CALLS_PAIR] = allow;
     calls[CALLS_SOCKET_UNIX] = plan->unix_sockets ? make : no_unix;
     calls[CALLS_SOCKET_TCP] = some ? make : pass;
@@ -147,12 +153,15 @@ static void lower_socket_calls(struct plan *plan)
         all || plan->own_network || plan->rules.waived[CLASS_SOCKET_FAMILIES]
             ? make
             : deny(EAFNOSUPPORT, class_info[CLASS_SOCKET_FAMILIES].name);
+    if (shared && !plan->rules.waived[CLASS_SOCKET_FAMILIES])
+        calls[CALLS_SOCKET_ROUTE] = calls[CALLS_ROUTE_REQUEST] = ask;
     calls[CALLS_SOCKET_OTHER] = plan->rules.waived[CLASS_SOCKET_FAMILIES]
                                     ? make
                                     : deny(EAFNOSUPPORT, class_info[CLASS_SOCKET_FAMILIES].name);
-    calls[CALLS_ADDRESS] = plan->unix_sockets ? ask : pass;
+    calls[CALLS_ADDRESS] = connects ? ask : pass;
     calls[CALLS_LISTEN] = plan->unix_sockets && (shared || make.action == CALL_ASK) ? ask : pass;
     calls[CALLS_TCP_DETOUR] = shared ? deny(ENOPROTOOPT, "net") : pass;
+    calls[CALLS_SHARE_PORT] = shared ? ask : pass;
 }
 
 void lower_calls(struct plan *plan)

@@ -58,12 +58,16 @@ enum call_group {
     CALLS_ADDRESS,
     CALLS_LISTEN,
     CALLS_TCP_DETOUR,
+    CALLS_SHARE_PORT,
+    CALLS_ROUTE_REQUEST,
 
     CALL_GROUPS
 };
 
 /* The numbers under which the warden hands out drafts of protected files. */
 enum { FIRST_DRAFT = 1016, DRAFTS = 8 };
+/* ...and stand-ins for route netlink sockets. */
+enum { FIRST_ROUTE_SOCKET = 1008, ROUTE_SOCKETS = 8 };
 
 enum call_action {
     CALL_PASS,

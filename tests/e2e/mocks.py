@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import http.server
 import resource
+import shutil
 import socket
 import socketserver
 import ssl
@@ -138,13 +139,25 @@ class Mocks(contextlib.ExitStack):
 
     def replace_file(self, path, replacement):
         """Only for a suite that has a mount namespace of its own."""
+        with as_root():
+            subprocess.run(["mount", "--bind", replacement, path], check=True)
+        self.callback(unmount, path)
 
-        def run(*command):
-            with as_root():
-                subprocess.run(command, check=True)
-
-        run("mount", "--bind", replacement, path)
-        self.callback(run, "umount", "--lazy", path)
+    def own_etc(self, folder):
+        """Lets the test replace files in /etc, by an overlay that `folder` keeps."""
+        with as_root():
+            subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
+            for name in "upper", "work":
+                (folder / name).mkdir()
+            for name in "passwd", "group":
+                shutil.copy(f"/etc/{name}", folder / "upper")
+            layers = f"lowerdir=/etc,upperdir={folder}/upper,workdir={folder}/work"
+            mount = ["mount", "-t", "overlay", "-o", layers, "overlay", "/etc"]
+            mounted = subprocess.run(mount, capture_output=True).returncode == 0
+            subprocess.run(["umount", "--lazy", folder], check=True)
+        if mounted:
+            self.callback(unmount, "/etc")
+        return mounted
 
     def names(self, folder, hosts):
         """Makes `hosts` all that resolves, and PUBLIC an address of this machine.
@@ -166,6 +179,11 @@ class Mocks(contextlib.ExitStack):
             fcntl.ioctl(server, SIOCSIFADDR, struct.pack("16sH2x4s16x", *alias))
         server.settimeout(TIMEOUT)
         return server
+
+
+def unmount(path):
+    with as_root():
+        subprocess.run(["umount", "--lazy", path], check=True)
 
 
 def answer_query(server, address):

@@ -6,9 +6,9 @@ Every address here is a server that the test itself has started.
 import socket
 
 import pytest
-from harness import DENIED, T2, acting_as, write
+from harness import DENIED, T1, T2, acting_as, scratch_folder, write
 from mocks import PUBLIC
-from test_sockets import NETS, Peer, need_ipv6
+from test_sockets import NETS, Peer, free_port, need_ipv6
 
 CLOSED = ["none", "loopback", "listed"]
 ROUTES = [
@@ -152,16 +152,53 @@ def test_an_abstract_name_is_no_longer_the_runs_once_an_outsider_takes_it(box):
 
 
 @pytest.mark.parametrize("net", NETS)
-def test_a_datagram_pair_cannot_send_to_another_socket(box, net):
-    path = f"{box.workspace}/log"
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
-        server.bind(path)
-        server.settimeout(10)
-        run = Peer(box, NETS[net])
-        assert run("socket(AF_UNIX, SOCK_DGRAM)") == "EACCES"
-        for peer, word in (run, "caged"), (Peer(box, caged=False), "bare"):
-            peer(f"(p := socketpair(type=SOCK_DGRAM))[0].sendto(b'{word}', {path!r})")
-        assert server.recv(9) == b"bare"
+def test_no_unix_datagram_reaches_an_ungranted_socket(box, net):
+    readable = box.home / "notes"
+    names = [f"{box.workspace}/docker.sock", f"{readable}/s", f"\0{box.root}"]
+    host = Peer(box, caged=False)
+    for name in names:
+        assert host(f"receiver({name!r}) and None") == "ok"
+    (box.workspace / "link").symlink_to(names[1])
+    ways = [
+        "socketpair(type=SOCK_DGRAM)[0].sendto(b'x', NAME)",
+        "socket(AF_UNIX, SOCK_DGRAM).sendto(b'x', NAME)",
+        "(s := socket(AF_UNIX, SOCK_DGRAM), s.connect(NAME), s.send(b'x'))[-1]",
+    ]
+    sends = [w.replace("NAME", repr(n)) for w in ways for n in [*names, "link"]]
+    run = Peer(box, NETS[net], options=["--read", readable])
+    assert 1 not in {run(send) for send in sends[4:]}
+    for send in sends[:4]:
+        run(send)
+    assert host(PENDING) == 0
+    for send in sends:
+        assert host(send) == 1
+        assert host("select.select(servers, [], [], 0)[0][0].recv(9).decode()") == "x"
+
+
+@pytest.mark.hosts(*T1)
+def test_the_tmps_sockets_do_not_include_a_tree_that_is_mounted_there(box):
+    with scratch_folder("/tmp") as folder:
+        host = Peer(box, caged=False)
+        path = host.serve(f"{folder}/s")
+        run = Peer(box, preset="mcp-server", options=["--read", folder])
+        assert run(f"os.path.exists({path!r})")
+        assert run.dial(path) == "EACCES"
+        assert host.dial(path) == "ok"
+
+
+@pytest.mark.hosts(*T2)
+def test_so_reuseport_shares_no_port_with_an_outsider(box):
+    host, public = Peer(box, caged=False), ("127.0.0.1", free_port())
+    run = Peer(box, {"listen": [public[1]]})
+    address = "127.0.0.1", host("serve(('127.0.0.1', 0), shared=True)")
+    for taken in address, ("0.0.0.0", address[1]):
+        assert run(f"serve({taken}, shared=True)") == "EADDRINUSE"
+    assert run.dial(address) == "ECONNREFUSED"
+    assert host(f"serve({address}, shared=True)") == address[1]
+
+    assert run(f"serve({public}, shared=True)") == public[1]
+    assert run("servers[0].setsockopt(SOL_SOCKET, SO_REUSEPORT, 1)") == "ENOPROTOOPT"
+    assert host(f"serve({public}, shared=True)") == "EADDRINUSE"
 
 
 def test_a_socket_cannot_be_bound_where_no_file_can_be_made(box):

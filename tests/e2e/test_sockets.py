@@ -5,7 +5,7 @@ import shutil
 import socket
 
 import pytest
-from harness import PYTHON, T1, T2
+from harness import PYTHON, T1, T2, Host, landlock_abi
 
 NETS = {
     "none": "none",
@@ -24,14 +24,23 @@ def family(address):
         return AF_UNIX
     return AF_INET6 if ":" in address[0] else AF_INET
 
-def serve(address):
+def serve(address, shared=False):
     server = socket(family(address))
     server.setsockopt(SOL_SOCKET, SO_REUSEADDR, 1)
+    if shared:
+        server.setsockopt(SOL_SOCKET, SO_REUSEPORT, 1)
     server.bind(address)
     server.listen()
     servers.append(server)
     name = server.getsockname()
     return name[1] if isinstance(name, tuple) else name
+
+def receiver(name):
+    server = socket(AF_UNIX, SOCK_DGRAM)
+    server.settimeout(5)
+    server.bind(name)
+    servers.append(server)
+    return server
 
 def dial(address, protocol=0, seconds=5):
     client = socket(family(address), SOCK_STREAM, protocol)
@@ -186,6 +195,61 @@ a.send(b"one"); a.send(b"two"); print(b.recv(9).decode(), b.recv(9).decode())"""
     assert box.python(script).output == "one two\n"
 
 
+needs_abi_9 = pytest.mark.skipif(landlock_abi() < 9, reason="needs Landlock ABI 9")
+
+
+@needs_abi_9
+@pytest.mark.hosts("t1", "t2", "docker")
+@pytest.mark.parametrize("preset", ["agent-workspace", "mcp-server"])
+def test_named_datagram_sockets_work(box, preset):
+    host, named = Peer(box, caged=False), f"{box.outside}/log"
+    host(f"receiver({named!r})")
+    run = Peer(box, policy={"ipc": {"unix_sockets": [named]}}, preset=preset)
+    run("servers.append(socket(AF_UNIX, SOCK_DGRAM))")
+    assert run(f"servers[0].sendto(b'out', {named!r})") == 3
+    assert host("servers[0].recv(9).decode()") == "out"
+    names = [run("os.environ['TMPDIR']") + "/s", f"\0{box.root}"]
+    for name in names + ["relative"] * (preset == "agent-workspace"):
+        assert run(f"receiver({name!r})") == "ok"
+        # Under Docker's filter the warden makes the socket, which is then an outsider's.
+        if box.host.profile != "docker" or name == names[0]:
+            assert run(f"servers[0].sendto(b'one', {name!r})") == 3
+            assert run("servers[-1].recv(9).decode()") == "one"
+        assert run(f"servers[0].connect({name!r}) or servers[0].send(b'two')") == 3
+        assert run("servers[-1].recv(9).decode()") == "two"
+    kind = "socketpair(type=SOCK_DGRAM)[0].getsockopt(SOL_SOCKET, SO_TYPE)"
+    assert run(kind) == socket.SOCK_DGRAM
+
+
+@pytest.mark.parametrize("tier", ["t1", "t2"])
+def test_there_are_no_named_datagram_sockets_before_abi_9(new_box, tier):
+    run = Peer(new_box(Host(tier, ("--tier", tier, "--landlock-abi", "8"))))
+    assert run("socket(AF_UNIX, SOCK_DGRAM)") == "EACCES"
+    assert run("socket(AF_UNIX, SOCK_STREAM)") == "ok"
+
+
+@needs_abi_9
+@pytest.mark.hosts("t1")
+def test_without_a_writable_tree_the_kernel_makes_the_connections(box):
+    host, readable = Peer(box, caged=False), box.home / "notes"
+    named, other = host.serve(f"{readable}/named"), host.serve(f"{readable}/other")
+    policy = {"fs": {"read": [str(readable)]}, "ipc": {"unix_sockets": [named]}}
+    run = Peer(box, policy=policy, preset="agent-readonly@1")
+    assert (run.dial(named), run.dial(other)) == ("ok", "EACCES")
+    ask = "servers[0].accept()[0].getsockopt(SOL_SOCKET, SO_PEERCRED, 12)"
+    assert host(f"memoryview({ask}).cast('i')[0]") == run.process.pid
+    assert run.greet(run.serve("/tmp/s")) == "hello"
+
+
+def test_the_runs_servers_share_a_port(box):
+    run = Peer(box, "loopback")
+    address = "127.0.0.1", run("serve(('127.0.0.1', 0), shared=True)")
+    assert run(f"serve({address}, shared=True)") == address[1]
+    assert run.serve(address) == "EADDRINUSE"
+    assert run(f"len([dial({address}) for _ in range(40)])") == 40
+    assert run("len(select.select(servers, [], [], 0)[0])") == 2
+
+
 def test_a_blocking_connect_stalls_neither_other_calls_nor_the_end(box):
     script = """import os, socket, threading
 server = socket.socket(socket.AF_UNIX); server.bind("full"); server.listen(0)
@@ -225,6 +289,31 @@ def test_getifaddrs_works_on_t1(box, net):
 print(ctypes.CDLL(None).getifaddrs(ctypes.byref(ctypes.c_void_p())))
 print(socket.if_nameindex()[0][1])"""
     assert box.python(script, policy={"net": NETS[net]}).output == "0\nlo\n"
+
+
+INTERFACES = """import ctypes, socket, struct
+class Entry(ctypes.Structure): pass
+Entry._fields_ = [("next", ctypes.POINTER(Entry)), ("name", ctypes.c_char_p),
+    ("flags", ctypes.c_uint), ("address", ctypes.c_void_p), ("mask", ctypes.c_void_p)]
+libc, entry = ctypes.CDLL(None), ctypes.POINTER(Entry)()
+for _ in range(100):
+    assert libc.getifaddrs(ctypes.byref(entry)) == 0
+while entry:
+    at = entry.contents
+    print(at.name, at.flags, *(ctypes.string_at(p, 16) for p in (at.address, at.mask) if p))
+    entry = at.next
+print(socket.if_nameindex())
+route = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW); route.bind((0, 0))
+route.sendto(struct.pack("IHHIIB3x", 17, 18, 0x301, 7, 0, 0), (0, 0))
+assert struct.unpack_from("4xH2xII", route.recv(9999)) == (16, 7, route.getsockname()[0])"""
+
+
+@pytest.mark.hosts(*T2)
+def test_getifaddrs_shows_on_t2_what_it_shows_on_t1(box, new_box):
+    need_ipv6()
+    on_t1 = new_box(Host("t1", ("--tier", "t1"))).python(INTERFACES, preset="build")
+    assert "[(1, 'lo')]" in on_t1.output
+    assert box.python(INTERFACES, preset="build").output == on_t1.output
 
 
 def test_an_asyncio_server_works_under_the_build_preset(box):

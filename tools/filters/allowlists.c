@@ -67,7 +67,7 @@ static const char warden[] = ANY_HELPER
 
 static const char proxy[] =
     ANY_HELPER "accept4 getpeername recvfrom sendmmsg writev pipe2 splice eventfd2 uname pread64 "
-               "access faccessat statx sysinfo time prlimit64 sched_yield";
+               "access faccessat statx sysinfo time prlimit64 sched_yield socketpair";
 
 const char *const source_allowlists[] = {
     [FOR_COMMAND] = command, [FOR_WARDEN] = warden, [FOR_PROXY] = proxy};

@@ -186,7 +186,7 @@ const struct source_pattern source_patterns[] = {
     {CALLS_ADDRESS, "connect bind", ANY},
     {CALLS_LISTEN, "listen", ANY},
 
-    /* Ways to reach, or to share a port with, something that the warden has not approved. */
+    /* Ways to reach something that the warden has not approved. */
     {CALLS_TCP_DETOUR, "sendto sendmmsg", .tests = {HAS(3, MSG_FASTOPEN)}},
     {CALLS_TCP_DETOUR, "sendmsg", .tests = {HAS(2, MSG_FASTOPEN)}},
     OPTION(IPPROTO_TCP, TCP_FASTOPEN_CONNECT),
@@ -194,11 +194,13 @@ const struct source_pattern source_patterns[] = {
     OPTION(IPPROTO_TCP, TCP_MD5SIG),
     OPTION(IPPROTO_TCP, TCP_MD5SIG_EXT),
     OPTION(IPPROTO_IPV6, IPV6_ADDRFORM),
-    OPTION(SOL_SOCKET, SO_REUSEPORT),
     OPTION(SOL_SOCKET, SO_BINDTODEVICE),
     OPTION(SOL_SOCKET, SO_BINDTOIFINDEX),
     OPTION(IPPROTO_IP, IP_OPTIONS),
     OPTION(IPPROTO_IPV6, IPV6_RTHDR),
     OPTION(IPPROTO_IPV6, IPV6_2292PKTOPTIONS),
+    {CALLS_SHARE_PORT, "setsockopt", .tests = {IS(1, SOL_SOCKET), IS(2, SO_REUSEPORT)}},
+    {CALLS_ROUTE_REQUEST, "sendto getsockname",
+     .tests = {BITS(0, ~(ROUTE_SOCKETS - 1), FIRST_ROUTE_SOCKET)}},
     {0}};
 /* clang-format on */

@@ -1,0 +1,36 @@
+#include "plan/sockets.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "rules/table.h"
+
+bool kernel_grants_sockets(const struct plan *plan, const struct grant *grant)
+{
+    if (!plan->unix_sockets || !(grant->rights & MAY_CONNECT))
+        return false;
+    if (grant->type == NODE_SOCKET)
+        return true;
+    if (!plan->tmp || !streq(grant->path, plan->tmp) || plan->rules.globs.n)
+        return false;
+    EACH (other, plan->grants)
+        if (path_below(other->path, plan->tmp))
+            return false;
+    return true;
+}
+
+/* In the host's network, Landlock refuses an outsider's abstract name with EPERM, after which
+ * clients of X11 do not try the path. */
+bool kernel_judges_addresses(const struct plan *plan)
+{
+    if (plan->facts->landlock_abi < SOCKET_PATHS_ABI || !plan->own_network || plan->guard)
+        return false;
+    /* T1's scratch space holds only sockets that the run has made. */
+    EACH (grant, plan->grants) {
+        if (!(grant->rights & MAY_CONNECT) || grant->type == NODE_FILE ||
+            grant->type == NODE_DEVICE)
+            continue;
+        if (grant->type != NODE_SOCKET && !marked(&plan->rules, EFFECT_SCRATCH, grant->path))
+            return false;
+    }
+    return true;
+}
