@@ -21,7 +21,7 @@ $(CONDA)/%:
 	ln -sf $*.prefix/bin/$* $@
 
 .PHONY: test test-unit test-e2e test-weaker-hosts test-stress test-sanitize test-real \
-	test-programs check-catalogue bench demo lint lint-format lint-tidy lint-python lint-shell \
+	test-real-slow test-programs check-catalogue bench demo lint lint-format lint-tidy lint-python lint-shell \
 	lint-includes lint-man lint-workflows
 
 # test, test-weaker-hosts and test-stress divide the end-to-end tests. test-e2e runs them all.
@@ -70,6 +70,9 @@ $(B)/real/installed: tests/real/package.json
 
 test-real: all test-programs $(B)/real/installed
 	$(call pytest,real)
+
+test-real-slow: all test-programs $(B)/real/installed
+	CAGE_TEST_SLOW=1 $(call pytest,real)
 
 # Reads the reports that the suites left, so run them first.
 check-catalogue:

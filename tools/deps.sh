@@ -40,6 +40,10 @@ suite program /usr/sbin/apparmor_parser apparmor
 real program /usr/sbin/sshd openssh-server
 real module ensurepip python3-venv
 real program npm npm
+real program gdb gdb
+real module psutil python3-psutil
+slow program valgrind valgrind
+slow program chromium chromium
 bench program bwrap bubblewrap
 bench program busybox busybox-static
 bench program socat socat
@@ -81,6 +85,7 @@ groups_of() {
     test) echo unit suite ;;
     test-unit | test-sanitize) echo unit ;;
     test-real) echo suite real ;;
+    test-real-slow) echo suite real slow ;;
     deb) echo deb ;;
     test-package) echo suite deb lintian ;;
     test-bindings) echo suite bindings ;;
