@@ -33,6 +33,7 @@ suite program openssl openssl
 suite program strace strace
 suite program ip iproute2
 suite program node nodejs
+suite program tmux tmux
 suite program zsh zsh
 suite program fish fish
 suite package bash-completion bash-completion

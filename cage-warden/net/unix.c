@@ -122,9 +122,15 @@ long bind_path(struct call *call, const struct socket_call *s)
     if (!is_valid(&s->address))
         return -EINVAL;
     const char *text = format(&call->cx, "%s", socket_path(&s->address));
+    struct address address = s->address;
     struct route locked, route;
     struct place place;
     long error = find_new_socket(call, text, &locked, &place);
+    /* The real path is the next best to hand on. */
+    if (!error && place.redirected && !set_path(&address, place.path)) {
+        text = place.path;
+        error = find_new_socket(call, text, &locked, &place);
+    }
     if (error)
         return error;
     LOCKED lock = lock_folders(call, locked.folders.at, locked.folders.n);
@@ -138,7 +144,7 @@ long bind_path(struct call *call, const struct socket_call *s)
         !memcmp(route.folders.at, locked.folders.at, route.folders.n * sizeof *route.folders.at);
     struct address direct;
     if (means_the_same)
-        error = bind_from(call, route.start, s->fd, &s->address);
+        error = bind_from(call, route.start, s->fd, &address);
     else if (!(error = set_path(&direct, place.name)))
         error = bind_from(call, place.folder, s->fd, &direct);
     if (error)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cage-warden/process/processes.h"
+#include "cage-warden/process/restart.h"
 #include "linux/tag.h"
 
 #include <poll.h>
@@ -66,21 +67,23 @@ static bool sweep(const struct warden *w, int signal)
 }
 
 /* As the run's subreaper: collects its processes, and tells the relay what the command does. */
-static void reap(const struct warden *w)
+static void reap(const struct warden *w, bool is_last)
 {
+    if (w->run.reports < 0 || !exclude_tracing(is_last))
+        return;
     int status;
-    for (pid_t pid; w->run.reports >= 0 &&
-                    (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0;)
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0;)
         if (pid == w->run.command)
             fd_send(w->run.reports, &(struct run_report){pid, status}, sizeof(struct run_report),
                     -1);
+    allow_tracing();
 }
 
 /* The listener hangs up when no process is left under the filter. Older kernels count zombies, so
  * its silence proves nothing. */
 static bool is_over(const struct warden *w, int wait_ms)
 {
-    reap(w);
+    reap(w, false);
     return is_ready(w->listener, 0, wait_ms);
 }
 
@@ -146,12 +149,12 @@ void watch_run(struct warden *w)
         if (watched[DEPARTURES].revents)
             prune_departed();
         if (watched[CHILDREN].revents && read(w->children, &info, sizeof info) > 0)
-            reap(w);
+            reap(w, false);
     }
     /* If the owner went first, the command may not have its tag yet. */
     if (!has_tag(w->run.command, w->run.tag))
         signal_pidfd(w->run.command_fd, SIGKILL);
     end_run(w);
     is_ready(w->run.command_fd, POLLIN, -1);
-    reap(w);
+    reap(w, true);
 }

@@ -1,5 +1,6 @@
 #include "cage-warden/process/processes.h"
 
+#include "cage-warden/files/look.h"
 #include "cage-warden/files/request.h"
 #include "cage-warden/watch.h"
 #include "cage-warden/workers.h"
@@ -122,6 +123,9 @@ long on_exec(struct call *call)
         read_text(call, call->data.args[call->data.nr == SYS_execveat ? 1 : 0], &path);
         return deny(call, EACCES, OP_EXEC, path, "process.exec");
     }
+    long result = plan->calls[CALLS_LOOK_BY_PATH].action == CALL_ASK ? on_look(call) : CONTINUE;
+    if (result != CONTINUE)
+        return result;
     if (plan->facts->watch_reads)
         on_file_call(call);
     return plan->calls[CALLS_NEW_PROCESS].action == CALL_ASK ? on_new_process(call) : CONTINUE;

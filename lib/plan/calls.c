@@ -118,6 +118,8 @@ static void lower_file_calls(struct plan *plan)
     /* On T1 what is not granted is not there, and a program that looks first never opens it. */
     calls[CALLS_LOOK] = plan->t1 && watches ? ask : pass;
     calls[CALLS_LOCK] = plan->read_traps ? ask : pass;
+    if (!plan->t1 && plan->read_traps)
+        calls[CALLS_LOOK_BY_PATH] = calls[CALLS_EXEC] = ask;
     lower_metadata_calls(plan, writes);
     lower_openat2(plan, writes_host);
     if (plan->guard)

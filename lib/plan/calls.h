@@ -35,6 +35,7 @@ enum call_group {
     CALLS_READ,
     CALLS_LOOK,
     CALLS_LOCK,
+    CALLS_LOOK_BY_PATH,
 
     CALLS_SELF,
     CALLS_SIGNAL,

@@ -139,6 +139,11 @@ const struct source_pattern source_patterns[] = {
     {CALLS_LOOK, "statx", .tests = {BITS(2, AT_EMPTY_PATH, 0)}},
     {CALLS_LOCK, "flock", ANY},
     FCNTL(CALLS_LOCK, F_OFD_SETLK), FCNTL(CALLS_LOCK, F_OFD_SETLKW),
+    {CALLS_LOOK_BY_PATH, "stat lstat access readlink statfs chdir inotify_add_watch getxattr "
+                         "lgetxattr listxattr llistxattr", ANY},
+    {CALLS_LOOK_BY_PATH, "newfstatat statx faccessat faccessat2 readlinkat", .tests = {IS(0, AT_FDCWD)}},
+    {CALLS_LOOK_BY_PATH, "open", .tests = {HAS(1, O_PATH)}},
+    {CALLS_LOOK_BY_PATH, "openat", .tests = {IS(0, AT_FDCWD), HAS(2, O_PATH)}},
 
     {CALLS_SELF, TUNING, .tests = {IS(0, 0)}},
     {CALLS_SELF, TUNING " kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", .tests = {IS(0, OWN_PID)}},
