@@ -73,18 +73,23 @@ def test_colour_is_for_terminals_and_a_target_stays_text(plain_box, terminal):
 def test_check_lists_the_gaps_and_the_accepts_that_let_it_run(box):
     policy = {"fs": {"hide": [".env"], "protect": [{"glob": "*.lock"}]}}
     file = saved(box, extends="agent-workspace", accept=["no-loopback"], **policy)
-    found = answer(box, "check", file, status=1)
-    assert found["gaps"] == box.launch(file, "--", "true").refusal("gaps")["gaps"]
+    assert answer(box, "check", file)["enforced_as_written"]
+    bare = ["--no-notify"]
+    found = answer(box, "check", *bare, file, status=1)
+    assert (
+        found["gaps"] == box.launch(*bare, file, "--", "true").refusal("gaps")["gaps"]
+    )
     hiding = "start-snapshot" if box.tier == "t1" else "drop-hide"
-    assert set(found["accept"]) - {"stay-parent"} == {hiding, "drop-protect"}
-    assert box.run("true", policy={**policy, "accept": found["accept"]}).returncode == 0
+    assert set(found["accept"]) - {"signals-same-user"} == {hiding, "drop-protect"}
+    policy["accept"] = found["accept"]
+    assert box.run("true", policy=policy, options=bare).returncode == 0
 
 
 def test_check_says_when_no_accept_helps_and_what_is_stricter(plain_box):
     file = saved(plain_box, ipc={"sysv": True}, fs={"read": ["~"]})
     found = answer(plain_box, "check", "--tier", "t2", file, status=1)
     assert found["accept"] is None
-    assert any("cannot be listed" in line for line in found["stricter"])
+    assert any("entry by entry" in line for line in found["stricter"])
     assert f"reads {plain_box.home}" in found["summary"]
     assert any("links in browsers' profiles" in line for line in found["summary"])
 
@@ -213,7 +218,8 @@ def test_explain_tells_writing_in_place_from_replacing(box):
 def test_explain_knows_whether_a_command_starts_in_a_hidden_folder(box):
     (box.workspace / "private").mkdir()
     policy = {"fs": {"hide": ["private"]}, "accept": ["start-snapshot", "drop-hide"]}
-    options = ["--chdir", "private"]
+    policy["accept"] += ["drop-protect", "signals-same-user"]
+    options = ["--no-notify", "--chdir", "private"]
     starts = box.attempt("true", policy=policy, options=options).returncode == 0
     assert starts == (box.tier == "t2")
     file = saved(box, extends="agent-workspace", **policy)
@@ -226,8 +232,10 @@ def test_explain_offers_no_grant_of_a_home(box):
     assert not found["changes"] and str(box.home) in found["no_change"]
 
 
-def test_explain_names_the_waiver_that_a_descendant_needs_for_proc(box):
+def test_explain_names_the_waiver_for_proc_only_where_a_descendant_needs_it(box):
     found = explained(box, ["--preset", "build"], "read", "/proc/self/maps", True)
+    assert found["caveat"] is None
+    found = explained(box, ["--no-notify", *MINIMAL], "read", "/proc/self/maps", True)
     assert ("--waive process-access=/proc" in str(found["caveat"])) == (
         box.tier == "t2"
     )
@@ -244,8 +252,9 @@ def test_explain_names_the_switch_for_a_device(box, device, op, key):
 
 def test_explain_points_to_the_private_tmp(box):
     found = explained(box, MINIMAL, "write", "/tmp/made-by-the-run", False)
-    named = found["changes"][0]["key"] if box.tier == "t1" else found["caveat"]
-    assert "fs.tmp" in named
+    assert found["changes"][0]["key"] == "fs.tmp"
+    found = explained(box, ["--preset", "build"], "write", "/tmp/made-by-the-run", True)
+    assert "the run's own" in found["reason"]
 
 
 def test_explain_follows_the_list_of_hosts(plain_box):

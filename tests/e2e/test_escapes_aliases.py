@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import DENIED, PYTHON, T1, creating, write
+from harness import DENIED, PYTHON, T1, creating, opening, write
 
 
 @pytest.mark.parametrize("kind", ["hide", "protect"])
@@ -19,12 +19,14 @@ def test_a_folder_closed_on_the_way_to_a_denied_path_refuses_the_launch(box, kin
 @pytest.mark.parametrize(
     "name", ["project/.git/config", "project/.git/hooks/pre-commit", ".ssh/id_ed25519"]
 )
-def test_a_hard_link_to_a_denied_file_refuses_the_launch(box, name):
+def test_a_hard_link_to_a_denied_file_is_denied_too(box, name):
     box.make_repository()
     write(box.workspace / ".git/hooks/pre-commit")
-    assert box.run("true").output == ""
     os.link(box.home / name, box.workspace / "alias")
-    assert name in box.attempt("true").refusal("hard-link")["message"]
+    os.link(box.outside / "file", box.workspace / "other")
+    calls = opening("alias"), creating("alias"), creating("other")
+    read = "EACCES" if name.startswith(".ssh") else "ok"
+    assert box.calls(*calls) == [read, "EACCES", "ok"]
 
 
 def test_a_missing_optional_grant_cannot_be_planted_as_a_link(box):
@@ -47,11 +49,13 @@ def test_a_missing_optional_grant_cannot_be_planted_as_a_link(box):
 @pytest.mark.hosts(*T1)
 def test_an_inherited_folder_is_a_gap_where_mounts_hide(box):
     write(box.workspace / "private")
-    policy = {"fs": {"hide": ["private"]}, "accept": ["start-snapshot"]}
+    accept = ["start-snapshot", "signals-same-user"]
+    policy = {"fs": {"hide": ["private"]}, "accept": accept}
     folder = os.open(box.workspace, os.O_RDONLY)
     try:
         kept = {"options": ["--keep-fd", folder], "pass_fds": [folder]}
-        assert box.run("true", **kept).output == ""
+        assert box.run("true", policy=policy, **kept).output == ""
+        kept["options"].append("--no-notify")
         error = box.attempt("true", policy=policy, **kept).event("error")
     finally:
         os.close(folder)

@@ -144,15 +144,13 @@ def test_a_link_behind_many_credentials_is_followed(box):
 
 
 @pytest.mark.parametrize("folder", ["project/.idea", "project/kept", ".ssh"])
-def test_a_hard_link_behind_many_files_refuses_the_launch(box, folder):
+def test_a_hard_link_behind_many_files_is_found(box, folder):
     fill(box.home / folder, 2500)
     policy = {"fs": {"protect": ["kept"]}}
     file = write(box.home / folder / "below/file")
-    assert box.run("true", policy=policy).output == ""
     os.link(file, box.workspace / "alias")
-    assert (
-        str(file) in box.attempt("true", policy=policy).refusal("hard-link")["message"]
-    )
+    calls = creating("alias"), creating("other")
+    assert box.calls(*calls, policy=policy) == ["EACCES", "ok"]
 
 
 def test_installed_packages_and_agents_worktrees_do_not_stop_a_launch(box):

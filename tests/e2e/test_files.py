@@ -122,10 +122,9 @@ def test_a_write_to_an_ungranted_folder_fails_rather_than_vanishes(box):
     assert box.call(creating("made")) == "ok"
 
 
-@pytest.mark.hosts(*T1)
 def test_a_write_to_a_hidden_folder_fails_rather_than_vanishes(box):
     (box.workspace / "private").mkdir()
-    policy = {"fs": {"hide": ["private"]}, "accept": ["start-snapshot"]}
+    policy = {"fs": {"hide": ["private"]}}
     assert box.call(creating("private/made"), policy=policy) in DENIED
     assert box.call(creating("private/made")) == "ok"
 

@@ -51,19 +51,23 @@ def test_a_profile_that_may_be_too_large_is_a_gap(plain_box):
     assert gap["id"] == "profile-size"
 
 
-def test_a_glob_is_exact_on_macos_and_a_gap_on_linux(plain_box):
+def test_a_glob_is_exact_on_macos_and_on_linux(plain_box):
     tree = plain_box.outside
     write(tree / "deep/id.key")
     hide = [{"glob": f"{tree}/**/*.key"}]
     policy = saved(plain_box, fs={"read": [str(tree)], "hide": hide})
     assert answer(plain_box, "check", *MAC, policy)["enforced_as_written"]
-    assert not answer(plain_box, "check", "--target", "linux", policy, status=1)[
-        "enforceable"
-    ]
+    assert answer(plain_box, "check", "--target", "linux", policy)["enforceable"]
     question = ("explain", *MAC, policy, "read")
     assert answer(plain_box, *question, tree / "deep")["allowed"]
     denied = answer(plain_box, *question, tree / "deep/ID.KEY", status=1)
     assert denied["rule"] == "fs.hide[0]"
+
+
+def test_a_second_name_of_a_credential_is_refused_on_macos(plain_box):
+    (plain_box.outside / "alias").hardlink_to(plain_box.home / ".netrc")
+    found = answer(plain_box, "check", *MAC, "--preset", "minimal", status=2)
+    assert found["error"]["code"] == "hard-link"
 
 
 def test_explain_knows_that_handoff_names_hold_at_every_depth(plain_box):

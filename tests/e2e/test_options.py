@@ -209,7 +209,7 @@ def test_a_user_namespace_without_capabilities_gives_t2(new_box):
     box = new_box(Host("t2", profile="no-capabilities"))
     assert box.sh("echo ran >made").caged["tier"] == "t2"
     assert (box.workspace / "made").read_text() == "ran\n"
-    assert box.call(opening(box.outside / "file")) == "EACCES"
+    assert box.call(opening(box.outside / "file")) == "ENOENT"
 
 
 def test_a_host_without_landlock_is_refused(new_box):

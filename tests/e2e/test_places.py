@@ -196,14 +196,14 @@ def test_a_credential_that_is_made_during_the_run_is_hidden(box):
         ("XDG_CACHE_HOME", "huggingface/token"),
     ],
 )
-def test_a_cache_in_the_workspace_runs_unless_it_holds_a_token(box, variable, token):
+def test_a_cache_in_the_workspace_works_but_for_its_token(box, variable, token):
     cache = box.workspace / "cache"
     paths = [cache / token, cache / "download"]
     paths[0].parent.mkdir(parents=True)
     env = {variable: cache}
     assert allowed(box, creating, paths, env=env) == paths[1:]
     write(paths[0], SECRET)
-    assert "secrets-in-writable" in str(box.attempt("true", env=env).refusal("gaps"))
+    assert allowed(box, opening, paths, env=env) == paths[1:]
 
 
 def test_check_says_that_a_token_made_later_would_be_readable(box):

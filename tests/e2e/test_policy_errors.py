@@ -123,7 +123,7 @@ def test_a_refusal_lists_every_gap(box):
     write(box.workspace / "one")
     write(box.workspace / "two")
     policy = {"fs": {"hide": ["one", "two", {"glob": "*.pem"}]}}
-    result = box.attempt("echo", "ran", policy=policy)
+    result = box.attempt("echo", "ran", policy=policy, options=["--no-notify"])
     gaps = result.refusal("gaps")["gaps"]
     assert all(gap["id"] and gap["remedy"] and "accept" in gap for gap in gaps)
     for name in ("/one", "/two", "*.pem"):
@@ -133,9 +133,12 @@ def test_a_refusal_lists_every_gap(box):
 @pytest.mark.hosts(*T2)
 def test_an_accepted_relaxation_runs_and_is_recorded(box):
     policy = {"fs": {"hide": [write(box.workspace / "key").name]}}
-    (gap,) = box.attempt("true", policy=policy).refusal("gaps")["gaps"]
+    policy["accept"] = ["drop-protect", "signals-same-user"]
+    options = ["--no-notify"]
+    (gap,) = box.attempt("true", policy=policy, options=options).refusal("gaps")["gaps"]
     assert gap["accept"] == "drop-hide"
-    line = box.run("true", policy=policy, options=["--accept", "drop-hide"]).caged
+    options += ["--accept", "drop-hide"]
+    line = box.run("true", policy=policy, options=options).caged
     assert "drop-hide" in str(line["relaxations"])
     assert line["enforced_as_written"] is False
 
@@ -170,21 +173,23 @@ def test_start_snapshot_protects_what_exists_at_start(box):
 
 
 @pytest.mark.hosts(*T1)
-def test_hiding_inside_a_writable_tree_needs_start_snapshot(box):
+def test_without_a_guard_hiding_inside_a_writable_tree_needs_start_snapshot(box):
     write(box.workspace / "key", "private")
-    policy = {"fs": {"hide": ["key"]}}
-    (gap,) = box.attempt("true", policy=policy).refusal("gaps")["gaps"]
+    policy = {"fs": {"hide": ["key"]}, "accept": ["drop-protect", "signals-same-user"]}
+    keywords = {"policy": policy, "options": ["--no-notify"]}
+    (gap,) = box.attempt("true", **keywords).refusal("gaps")["gaps"]
     assert gap["accept"] == "start-snapshot"
-    policy["accept"] = ["start-snapshot"]
-    assert set(box.calls(opening("key"), creating("key"), policy=policy)) <= DENIED
+    policy["accept"].append("start-snapshot")
+    assert set(box.calls(opening("key"), creating("key"), **keywords)) <= DENIED
     assert box.call(opening("key")) == "ok"
 
 
-def test_a_credential_with_a_second_name_refuses_the_launch(box):
+def test_without_a_guard_a_credential_with_a_second_name_refuses_the_launch(box):
+    keywords = {"preset": "minimal", "options": ["--no-notify", "--read", "."]}
+    assert box.run("true", **keywords).output == ""
     os.link(box.home / ".netrc", box.workspace / "innocent")
-    result = box.attempt("cat", "innocent")
-    assert (result.returncode, result.stdout) == (125, "")
-    assert ".netrc" in result.stderr
+    result = box.attempt("cat", "innocent", **keywords)
+    assert ".netrc" in result.refusal("hard-link")["message"]
 
 
 @pytest.mark.parametrize("name", sorted(p.name for p in REPO.glob("policies/*.json")))

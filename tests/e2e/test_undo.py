@@ -262,19 +262,19 @@ def test_a_run_can_neither_read_nor_change_a_journal(box, moved):
         control, *outcomes = box.calls(*calls, options=options, env=env)
         assert control == "ok" and set(outcomes) <= DENIED | {"EXDEV", "EBUSY"}
     assert_tree(folder, kept)
-    writer = box.attempt("true", options=["--write", state], env=env)
-    assert writer.returncode == 125 and "secrets-in-writable" in writer.stderr
+    options = ["--read", box.home, "--write", state]
+    control, *outcomes = box.calls(*calls, options=options, env=env)
+    assert control == "ok" and set(outcomes) <= DENIED | {"EXDEV", "EBUSY"}
+    assert_tree(folder, kept)
 
 
-@pytest.mark.hosts("t1")  # T2 cannot hide a file in a writable tree
 def test_hidden_files_and_the_tmp_are_not_in_the_journal(box):
     write(box.workspace / "folder/hidden", SECRET)
     write(box.workspace / "folder/plain", "plain text")
     script = """echo >$TMPDIR/scratch-name
         (echo >folder/hidden) || true; rm -rf folder || true"""
     policy = {"fs": {"hide": ["${workspace}/folder/hidden"]}}
-    options = ["--accept", "start-snapshot"]
-    sealed_run(box, script, policy=policy, options=options)
+    sealed_run(box, script, policy=policy)
     kept = kept_bytes(box)
     assert b"plain text" in kept and SECRET.encode() not in kept
     assert b"scratch-name" not in (journals(box) / "1/changes").read_bytes()

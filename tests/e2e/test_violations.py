@@ -141,10 +141,11 @@ def test_a_link_in_the_records_place_is_refused(box, link):
 
 
 @pytest.mark.parametrize("program", ["cage-exec", "cage-exec-session", "cage-run"])
-def test_every_launcher_checks_for_second_names_first(box, program):
-    assert box.run("true", program=program).returncode == 0
+def test_every_launcher_denies_second_names(box, program):
     os.link(box.home / ".ssh/id_ed25519", box.workspace / "key")
-    box.attempt("cat", "key", program=program).refusal("hard-link")
+    os.link(box.outside / "file", box.workspace / "plain")
+    calls = opening("key"), opening("plain")
+    assert box.calls(*calls, program=program) == ["EACCES", "ok"]
 
 
 def test_without_a_listener_the_record_claims_no_coverage(box):
