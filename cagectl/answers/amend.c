@@ -191,8 +191,7 @@ static bool grant_path(struct ctx *cx, const struct plan *plan, const struct dec
     /* A rule brings the links that it leads through into the root of T1, and into the run's /tmp.
      */
     struct amendment change = {kind, .text = real};
-    bool may_lack_links =
-        plan->t1 || (plan->read_traps & TRAP_FOR_TMP && path_below(asked, "/tmp"));
+    bool may_lack_links = facts->features & (HAS_NAMESPACES | HAS_LISTENER);
     if (may_lack_links && streq(real_path(cx, facts->view, asked), real))
         change.text = asked;
     return try_change(cx, d, changes, change);

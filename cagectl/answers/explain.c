@@ -110,6 +110,19 @@ static bool ask_own_process(const struct inquiry *q, const links *followed)
     return decide(q, OBSTACLE_NONE, "process", "the command reads its own entry in /proc");
 }
 
+static bool leads_to_grant(const struct plan *plan, const char *path)
+{
+    EACH (rule, plan->rules.table) {
+        bool grants = rule->effect == EFFECT_ALLOW || rule->effect == EFFECT_SCRATCH;
+        if (grants && path_within(rule->path, path))
+            return true;
+    }
+    EACH (link, plan->rules.links)
+        if (path_within(link->path, path))
+            return true;
+    return path_within(plan->facts->cwd, path);
+}
+
 /* On T2 the warden leads a name in /tmp to the run's own, unless the run needs the host's. */
 static bool leads_to_own_tmp(struct ctx *cx, const struct plan *plan, const char *path)
 {
@@ -119,16 +132,20 @@ static bool leads_to_own_tmp(struct ctx *cx, const struct plan *plan, const char
         return true;
     size_t start = strlen("/tmp/");
     const char *top = substring(cx, path, start + strcspn(path + start, "/"));
-    const struct facts *facts = plan->facts;
-    if (path_within(facts->cwd, top) || (facts->home && path_within(facts->home, top)))
+    if (plan->facts->home && path_within(plan->facts->home, top))
         return false;
-    EACH (rule, plan->rules.table)
-        if (rule->effect == EFFECT_ALLOW && path_within(rule->path, top))
-            return false;
-    EACH (link, plan->rules.links)
-        if (path_within(link->path, top))
-            return false;
-    return !path_within(plan->tmp, top);
+    return !leads_to_grant(plan, top);
+}
+
+/* On T2 an open follows any link, but a program that replaces the file must read the link first. */
+static bool lacks_link(const struct inquiry *q, const char *link)
+{
+    const struct plan *plan = q->plan;
+    if (!is_present(plan, link) || leads_to_own_tmp(q->cx, plan, link))
+        return true;
+    if (plan->t1 || !plan->read_traps || !q->d->query.replace)
+        return false;
+    return !allow_over(&plan->rules, link, MAY_READ) && !leads_to_grant(plan, link);
 }
 
 static void ask_links(const struct inquiry *q, const links *followed)
@@ -136,7 +153,7 @@ static void ask_links(const struct inquiry *q, const links *followed)
     EACH (link, *followed) {
         if (q->d->obstacle || path_within(link->path, "/proc"))
             continue;
-        if (!is_present(q->plan, link->path) || leads_to_own_tmp(q->cx, q->plan, link->path))
+        if (lacks_link(q, link->path))
             decide(q, OBSTACLE_GRANT, "not-granted",
                    format(q->cx, "the run lacks the link %s, which no rule covers or leads through",
                           link->path));

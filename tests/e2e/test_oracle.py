@@ -314,7 +314,7 @@ def check_remedies(box, policy, question, answer):
     if op == "write" and kind != "folder" and not replacing["no_change"]:
         to_replace = replacing["changes"] or changes
         result = outcome(box, policy, to_replace, ("replace", target, kind))
-        assert result == "ok", (policy, answer)
+        assert result == "ok", json.dumps([policy, answer])
     return bool(changes) + bool(replacing["changes"])
 
 
