@@ -188,8 +188,7 @@ static bool grant_path(struct ctx *cx, const struct plan *plan, const struct dec
         struct amendment withheld = {kind, .text = real};
         return fail(cx, "no-change", "%s %s; %s", real, reason, if_meant(cx, &withheld));
     }
-    /* A rule brings the links that it leads through into the root of T1, and into the run's /tmp.
-     */
+    /* A rule brings the links that it leads through into the run's view. */
     struct amendment change = {kind, .text = real};
     bool may_lack_links = facts->features & (HAS_NAMESPACES | HAS_LISTENER);
     if (may_lack_links && streq(real_path(cx, facts->view, asked), real))

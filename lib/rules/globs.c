@@ -99,15 +99,21 @@ bool glob_floats(const struct glob *glob)
     return glob->names.n == 2 && glob->any_depth & bit(0);
 }
 
+/* Most names differ at once, which spares the call. */
+static bool starts_alike(const char *a, const char *b, size_t length)
+{
+    return !length || (character_bit(*a) == character_bit(*b) && !strncasecmp(a, b, length));
+}
+
 /* `name` is followed by the rest of its path. */
 static bool name_matches(const struct name_pattern *pattern, const char *name, size_t length)
 {
     size_t suffix = pattern->suffix;
     if (length < pattern->prefix || length < suffix)
         return false;
-    if (strncasecmp(name, pattern->text, pattern->prefix) != 0)
+    if (!starts_alike(name, pattern->text, pattern->prefix))
         return false;
-    if (strncasecmp(name + length - suffix, pattern->text + pattern->length - suffix, suffix) != 0)
+    if (!starts_alike(name + length - suffix, pattern->text + pattern->length - suffix, suffix))
         return false;
     return !fnmatch(pattern->text, name, FNM_CASEFOLD | FNM_PATHNAME | FNM_LEADING_DIR);
 }

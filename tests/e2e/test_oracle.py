@@ -258,7 +258,7 @@ def test_explain_and_diff_agree_with_the_kernel(box):
     pairs = differing = 0
     with contextlib.ExitStack() as stack:
         world = World(box, stack)
-        while pairs < PAIRS_FOR_EACH_TIER:
+        while pairs < PAIRS_FOR_EACH_TIER * (1 if differing > rounds(100) else 3):
             policy, last = random_policy(world, dice), None
             for _ in range(4):
                 file = saved(box, **policy)
