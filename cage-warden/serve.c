@@ -1,7 +1,8 @@
 #include "cage-warden/serve.h"
 
-#include "cage-warden/files/quick.h"
+#include "cage-warden/files/exec.h"
 #include "cage-warden/files/look.h"
+#include "cage-warden/files/quick.h"
 #include "cage-warden/files/request.h"
 #include "cage-warden/git/drafts.h"
 #include "cage-warden/net/sockets.h"
@@ -80,6 +81,8 @@ static long handle(struct call *call)
 {
     const struct call_rule *rule = &call->plan->calls[call->pattern->group];
     const struct service *service = &services[call->pattern->group];
+    if (ends_hidden_program(call))
+        return -EACCES;
     if (rule->action == CALL_DENY)
         return deny_call(call, call->pattern->group);
     if (rule->action != CALL_ASK || !service->handle)

@@ -1,5 +1,6 @@
 /* Making and removing names. */
 #include "cage-warden/files/guards.h"
+#include "cage-warden/files/other_names.h"
 #include "cage-warden/files/undo.h"
 #include "cage-warden/git/admit.h"
 #include "cage-warden/git/changes.h"
@@ -131,11 +132,14 @@ long guard_link(struct call *call, const struct file_request *r)
         return error;
     struct verdict verdict = judge_renaming(call, &from, judge_place(call, MAY_WRITE, &from));
     if (verdict.allowed && !verdict.rule->direct &&
+        !check_other_names(call, from.object, from.path, MAY_WRITE) &&
         is_journaled(call, &from) == is_journaled(call, &to)) {
         if ((error = keep_changed(call, &from, from.object, CHANGE_NAMES)))
             return error;
         struct new_entry entry = {NEW_HARD_LINK, .target = own_link(call, from.object)};
-        return place_entry(call, &to, entry);
+        if (!(error = place_entry(call, &to, entry)))
+            after_linking(call, &from);
+        return error;
     }
     if ((error = look_at(call, &to)) || to.exists)
         return error ? error : -EEXIST;
@@ -165,7 +169,7 @@ static long keep_and_remove(struct call *call, struct place *place, int flags)
 
 long remove_name(struct call *call, struct place *place, int flags)
 {
-    if (is_journaled(call, place))
+    if (is_journaled(call, place) || guards_other_names(call))
         return keep_and_remove(call, place, flags);
     long error = keep_for_git(call, place, TOUCH_REMOVE);
     return error ? error : remove_entry(call, place, flags);

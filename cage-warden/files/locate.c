@@ -2,8 +2,10 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/files/denied_names.h"
 #include "cage-warden/files/missing.h"
 #include "cage-warden/files/redirect.h"
+#include "cage-warden/watch.h"
 #include "linux/tag.h"
 
 enum { MOST_LINKS = 40, SCOPED = RESOLVE_BENEATH | RESOLVE_IN_ROOT };
@@ -225,6 +227,12 @@ static long read_target(struct walk *w, int link, const char *name, const struct
         return -ESRCH;
     if (is_strangers_link(w, st))
         return -EACCES;
+    if (call->plan->read_traps & TRAP_TO_HIDE) {
+        const char *path = path_join(&call->cx, path_of(w), name);
+        if (rights_denied_at(&call->plan->rules, path) & MAY_READ)
+            return deny_path(call, w->lookup->right, path,
+                             rules_may(&call->cx, &call->plan->rules, MAY_READ, path));
+    }
     if (!is_at(w, "/proc") || !(streq(name, "self") || streq(name, "thread-self")))
         return read_link(call, link, "", target);
     note_translation(w);

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "cage-warden/files/missing.h"
+#include "cage-warden/files/other_names.h"
 #include "cage-warden/files/redirect.h"
 #include "cage-warden/files/request.h"
 #include "cage-warden/process/restart.h"
@@ -142,7 +143,8 @@ static strings interpreter_words(struct call *call, struct place *script)
     if (open_object(call, script) || !S_ISREG(script->st.stx_mode))
         return words;
     if (!judge_place(call, MAY_EXEC, script).allowed ||
-        !judge_place(call, MAY_READ, script).allowed)
+        !judge_place(call, MAY_READ, script).allowed ||
+        !other_names_allow(call, script->object, script->path, MAY_READ))
         return words;
     const char *link = own_link(call, script->object);
     OWNED int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

@@ -1,6 +1,7 @@
 /* Changes to a file that Landlock does not see: its mode, owner, times, attributes and size. */
 #include "base/text.h"
 #include "cage-warden/files/guards.h"
+#include "cage-warden/files/other_names.h"
 #include "cage-warden/files/terminals.h"
 #include "cage-warden/files/undo.h"
 #include "cage-warden/git/changes.h"
@@ -22,8 +23,8 @@ static long prepare_change(struct call *call, const struct place *place, enum fi
             return deny_path(call, MAY_WRITE, place->path, verdict);
         if (verdict.allowed && verdict.rule->direct && !in_scratch(verdict))
             return -EACCES;
-        long error = keep_changed(call, place, place->object, change);
-        if (error)
+        long error = check_other_names(call, place->object, place->path, MAY_WRITE);
+        if (error || (error = keep_changed(call, place, place->object, change)))
             return error;
     }
     return still_waiting(call) ? 0 : -ESRCH;
@@ -48,7 +49,8 @@ long guard_chmod(struct call *call, const struct file_request *r)
     long error = locate_request(call, r, &place);
     if (error)
         return error;
-    if (probes_file_modes(call, &place, mode))
+    if (probes_file_modes(call, &place, mode) &&
+        other_names_allow(call, place.object, place.path, MAY_READ))
         error = keep_changed(call, &place, place.object, CHANGE_METADATA);
     else
         error = prepare_change(call, &place, CHANGE_METADATA);

@@ -11,8 +11,8 @@
 long examine(int dir, const char *name, struct statx *st)
 {
     const int flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
-    const unsigned wanted =
-        STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_INO | STATX_SIZE | STATX_MNT_ID;
+    const unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_INO |
+                            STATX_SIZE | STATX_MNT_ID | STATX_CTIME | STATX_BTIME;
     return result_of(statx(dir, name, flags, wanted, st));
 }
 
@@ -125,6 +125,7 @@ static void adopt_path(struct call *call, const char *path, struct place *place)
         return;
     }
     /* It was removed or has just moved, or a folder above it is closed. */
+    call->met_removed_name |= !is_folder;
     const char *suffix = strrchr(path, ' ');
     if (suffix && streq(suffix, " (deleted)") && !(is_folder && place->st.stx_nlink))
         path = substring(&call->cx, path, (size_t)(suffix - path));

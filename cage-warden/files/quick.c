@@ -85,8 +85,7 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
         return errno == ENOENT && !call->plan->facts->watch ? -ENOENT : NOT_QUICK;
     if (examine(fd, "", &st) || !is_plain(&st) || (!st.stx_dev_major && !st.stx_size))
         return NOT_QUICK;
-    long error =
-        S_ISREG(st.stx_mode) && st.stx_nlink != 1 ? check_other_names(call, fd, path, MAY_READ) : 0;
+    long error = may_have_other_names(&st) ? check_other_names(call, fd, path, MAY_READ) : 0;
     if (error)
         return error;
     pthread_rwlock_rdlock(&copies);

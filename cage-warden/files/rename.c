@@ -1,12 +1,16 @@
-/* Moving names. No move may change whether anything in what is moved is protected. */
+/* Moving names. No move may change whether anything in what is moved is hidden or protected. */
 #include "base/path.h"
+#include "cage-warden/files/denied_names.h"
 #include "cage-warden/files/guards.h"
+#include "cage-warden/files/other_names.h"
+#include "cage-warden/files/search.h"
 #include "cage-warden/files/undo.h"
 #include "cage-warden/git/admit.h"
 #include "cage-warden/git/changes.h"
 #include "cage-warden/git/commands.h"
 #include "cage-warden/git/moves.h"
 #include "cage-warden/watch.h"
+#include "rules/globs.h"
 #include "rules/handoff.h"
 
 #include <stdio.h>
@@ -44,6 +48,19 @@ static bool protects_more(struct call *call, const struct place *from, const str
            (rules->top_paths.n && lies_below_git_folder(&call->cx, rules, to->path));
 }
 
+/* The evaluator lets neither a link nor a filled folder onto a pattern's way. We can tell the two
+ * apart, and check_patterns looks into a folder. */
+static struct verdict judge_arrival(struct call *call, const struct place *from,
+                                    const struct place *to)
+{
+    if (!is_folder_or_link(from))
+        return judge_change(call, CHANGE_PLACE_FILE, to);
+    struct rules rules = call->plan->rules;
+    if (S_ISDIR(from->st.stx_mode) && !rights_denied_at(&rules, to->path))
+        rules.globs.n = 0;
+    return rules_may_change(&call->cx, &rules, CHANGE_PLACE_FOLDER_OR_LINK, to->path);
+}
+
 /* EXDEV has honest programs copy instead, so that each name is judged as it is made. */
 static long judge_move(struct call *call, const struct place *from, const struct place *to)
 {
@@ -53,7 +70,7 @@ static long judge_move(struct call *call, const struct place *from, const struct
     verdict = judge_renaming(call, from, verdict);
     if (!verdict.allowed && !(verdict.by_prefix && holds_plain_names(call, from, from->path)))
         return deny_entry(call, from->path, verdict);
-    verdict = judge_change(call, leads_on ? CHANGE_PLACE_FOLDER_OR_LINK : CHANGE_PLACE_FILE, to);
+    verdict = judge_arrival(call, from, to);
     /* Not moved even if it is plain now: a call that was judged by its old path may be under way.
      */
     if (verdict.by_prefix && holds_plain_names(call, from, to->path))
@@ -98,18 +115,30 @@ static bool must_search(struct call *call, const struct place *moved)
            !rules_waive(&call->plan->rules, CLASS_RENAME_ANCHORS, moved->path);
 }
 
+static long move_name(const struct place *from, const struct place *to, unsigned flags)
+{
+    bool may_move_folder = S_ISDIR(from->st.stx_mode) || flags & RENAME_EXCHANGE;
+    if (may_move_folder)
+        begin_folder_move();
+    long error = result_of(renameat2(from->folder, from->name, to->folder, to->name, flags));
+    if (may_move_folder)
+        end_folder_move();
+    return error;
+}
+
 static long perform(struct call *call, const struct move *m)
 {
     const struct place *from = &m->from, *to = &m->to;
     if (!still_waiting(call))
         return -ESRCH;
-    if (renameat2(from->folder, from->name, to->folder, to->name, (unsigned)m->r->flags) < 0)
-        return -errno;
+    long error = move_name(from, to, (unsigned)m->r->flags);
+    if (error)
+        return error;
     /* As for a new name: it must not turn up after its caller has been killed. */
     struct place moved = *to;
     moved.st = from->st;
     if (!to->exists && !still_waiting(call) && !judge_move(call, &moved, from))
-        renameat2(to->folder, to->name, from->folder, from->name, RENAME_NOREPLACE);
+        move_name(&moved, from, RENAME_NOREPLACE);
     return 0;
 }
 
@@ -130,10 +159,55 @@ static long keep_and_perform(struct call *call, const struct move *m)
     return error;
 }
 
+struct comparison {
+    const char *to;
+    const char *changed; /* the path, old or new, that a pattern says more of than the other */
+};
+
+static bool compare_entries(const struct search *s, const struct searched_folder *folder)
+{
+    CTX(cx);
+    struct comparison *c = s->state;
+    const struct rules *rules = &s->call->plan->rules;
+    EACH (entry, folder->entries) {
+        const char *old = path_join(&cx, folder->path, entry->name);
+        const char *new = format(&cx, "%s%s/%s", c->to, folder->rest, entry->name);
+        unsigned before = rights_denied_at(rules, old), afterwards = rights_denied_at(rules, new);
+        bool diverts =
+            entry->type == NODE_LINK && glob_through(rules, new) && !glob_through(rules, old);
+        if (before != afterwards || diverts) {
+            c->changed = format(&s->call->cx, "%s", before & ~afterwards ? old : new);
+            return false;
+        }
+    }
+    return true;
+}
+
+static long check_patterns(struct call *call, const struct place *from, const struct place *to)
+{
+    const struct rules *rules = &call->plan->rules;
+    if (!S_ISDIR(from->st.stx_mode) || globs_fare_alike(rules, from->path, to->path))
+        return 0;
+    if (!be_alone(call))
+        return LOOK_AGAIN;
+    struct comparison c = {.to = to->path};
+    struct search search = {call, &c, .visit = compare_entries};
+    if (search_tree(&search, from->folder, from->name, from->path))
+        return 0;
+    if (!c.changed)
+        return deny_entry(call, from->path, (struct verdict){.class = CLASS_RENAME_ANCHORS});
+    return deny_entry(call, c.changed,
+                      rules_may_change(&call->cx, rules, CHANGE_PLACE_FOLDER_OR_LINK, c.changed));
+}
+
 static long prepare_arrival(struct call *call, const struct place *from, const struct place *to)
 {
+    long error = check_patterns(call, from, to);
+    if (error)
+        return error;
+    before_renaming(call, from);
     enum change change = is_folder_or_link(from) ? CHANGE_PLACE_FOLDER_OR_LINK : CHANGE_PLACE_FILE;
-    long error = admit_name(call, to, change);
+    error = admit_name(call, to, change);
     if (error == -EACCES && S_ISDIR(from->st.stx_mode))
         return -EXDEV;
     return !error && must_search(call, from) ? prepare_move(call, from, to->path) : error;

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cage-warden/files/linker.h"
+#include "cage-warden/files/other_names.h"
 #include "cage-warden/files/request.h"
 #include "cage-warden/git/commands.h"
 #include "cage-warden/watch.h"
@@ -129,7 +130,9 @@ long keep_removed(struct call *call, const struct place *place, struct removal *
 {
     struct spot spot;
     *removal = (struct removal){.fd = -1};
-    long error = keep_for_git(call, place, TOUCH_REMOVE);
+    long error = before_unlinking(call, place);
+    if (!error)
+        error = keep_for_git(call, place, TOUCH_REMOVE);
     struct journal *journal = error ? NULL : enter(call, place, &spot);
     return journal ? answer(call, spot, journal_before_removing(journal, spot, removal)) : error;
 }

@@ -49,7 +49,7 @@ static const char *judge_file(struct adoption *a, const char *path)
 {
     struct call *call = a->call;
     struct content content, none = {.bytes = ""};
-    long error = content_at(&call->cx, AT_FDCWD, path, &content);
+    long error = content_at(call, path, &content);
     if (error)
         return strerror((int)-error);
     suppose_existing(a->name);

@@ -83,7 +83,7 @@ long replace_judged(struct call *call, struct place *place, struct content new)
     if (protection.kind == NOT_JUDGED)
         return deny_content(call, place->path, "it is protected");
     struct content old;
-    long error = content_at(&call->cx, place->folder, place->name, &old);
+    long error = content_in(call, place, &old);
     if (error || S_ISDIR(old.mode))
         return error ? deny_content(call, place->path, strerror((int)-error)) : -EISDIR;
     const char *refusal = judge_content(call, place->path, protection, old, new);
@@ -112,7 +112,7 @@ long move_onto_protected(struct call *call, struct place *from, struct place *to
     if (!be_alone(call))
         return LOOK_AGAIN;
     struct content new;
-    long error = content_at(&call->cx, from->folder, from->name, &new);
+    long error = content_in(call, from, &new);
     if (error)
         return deny_content(call, to->path, strerror((int)-error));
     if (!S_ISREG(new.mode))
@@ -138,7 +138,7 @@ static long remove_tracked(struct call *call, struct place *place, struct protec
     bool is_known = is_known_version(call, place->path, protection, none);
     if (!is_known && !defer_removal(call, place->path))
         return deny_content(call, place->path, "nobody has vouched for its removal");
-    if (!content_at(&call->cx, place->folder, place->name, &old))
+    if (!content_in(call, place, &old))
         record_version(call, place->path, old);
     return is_known ? remove_name(call, place, 0) : 0;
 }
@@ -158,7 +158,7 @@ long remove_protected(struct call *call, struct place *place, int flags, struct 
     if (!protection.removable && !was_made(place->path))
         return deny_entry(call, place->path, denial);
     struct content old;
-    if (is_tracked && is_git(call) && !content_at(&call->cx, place->folder, place->name, &old))
+    if (is_tracked && is_git(call) && !content_in(call, place, &old))
         record_version(call, place->path, old);
     if (protection.kind == DOT_GIT && !pin_former_top(call, path_parent(&call->cx, place->path)))
         return deny_content(call, place->path, "the state folder cannot record that it was there");

@@ -177,7 +177,7 @@ static bool keep_content(struct call *call, const struct place *place, enum touc
     OWNED int fd = open_direct(place->folder, path_name(place->path), O_PATH | O_NOFOLLOW, 0);
     if (fd < 0)
         return errno == ENOENT;
-    if (fstat(fd, &st) < 0)
+    if (fstat(fd, &st) < 0 || is_hidden_file(call, fd, place->path))
         return false;
     kept->modified = st.st_mtim;
     kept->was_protected = !judge_place(call, MAY_WRITE, place).allowed;

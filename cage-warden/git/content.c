@@ -1,6 +1,8 @@
 #include "cage-warden/git/content.h"
 
 #include "base/path.h"
+#include "cage-warden/files/denied_names.h"
+#include "cage-warden/files/other_names.h"
 #include "cage-warden/files/undo.h"
 #include "judge/store.h"
 #include "rules/handoff.h"
@@ -32,13 +34,24 @@ long content_of(struct ctx *cx, int fd, struct content *content)
     return content->bytes ? 0 : -errno;
 }
 
-long content_at(struct ctx *cx, int dir, const char *path, struct content *content)
+bool is_hidden_file(struct call *call, int fd, const char *path)
+{
+    return rights_denied_at(&call->plan->rules, path) & MAY_READ ||
+           !other_names_allow(call, fd, path, MAY_READ);
+}
+
+long content_in(struct call *call, const struct place *place, struct content *content)
 {
     *content = (struct content){.bytes = "", .fd = -1};
-    OWNED int fd = open_direct(dir, path, O_PATH | O_NOFOLLOW, 0);
+    OWNED int fd = open_direct(place->folder, place->name, O_PATH | O_NOFOLLOW, 0);
     if (fd < 0)
         return errno == ENOENT ? 0 : -errno;
-    return content_of(cx, fd, content);
+    return is_hidden_file(call, fd, place->path) ? -EACCES : content_of(&call->cx, fd, content);
+}
+
+long content_at(struct call *call, const char *path, struct content *content)
+{
+    return content_in(call, &(struct place){path, .folder = AT_FDCWD, .name = path}, content);
 }
 
 static bool always(void *unused)

@@ -13,7 +13,12 @@ struct content {
 
 /* Of anything else than a file or a link, only the mode is read. `fd` may be O_PATH. */
 long content_of(struct ctx *cx, int fd, struct content *content);
-long content_at(struct ctx *cx, int dir, const char *path, struct content *content);
+
+/* By a path, or by a name in a folder. A hidden file gives -EACCES. */
+long content_at(struct call *call, const char *path, struct content *content);
+long content_in(struct call *call, const struct place *place, struct content *content);
+
+bool is_hidden_file(struct call *call, int fd, const char *path); /* by any of its names */
 
 /* Puts a new file or link in the place of whatever has the name, in one step. The run has never had
  * that file open. The call must be alone. */

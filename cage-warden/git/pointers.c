@@ -105,7 +105,7 @@ static bool pin_remotes_from(struct call *call, const char *records, const char 
     git_pointers pointers = {0};
     if (!streq(path_name(all), "worktrees"))
         return true;
-    if (content_at(cx, AT_FDCWD, config, &content) ||
+    if (content_at(call, config, &content) ||
         !find_pointers(cx, content.bytes, content.size, &pointers))
         return false;
     EACH (pointer, pointers)
@@ -243,7 +243,8 @@ static void pin_remotes_of(struct call *call, const char *config)
 {
     struct content content;
     git_pointers all = {0};
-    if (!content_at(&call->cx, AT_FDCWD, config, &content))
+    OWNED int fd = open_direct(AT_FDCWD, config, O_PATH | O_NOFOLLOW, 0); /* hidden or not */
+    if (!content_of(&call->cx, fd, &content))
         find_pointers(&call->cx, content.bytes, content.size, &all);
     EACH (pointer, all) {
         strings way = {0};

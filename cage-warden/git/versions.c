@@ -33,8 +33,8 @@ static bool is_recorded(struct call *call, const char *path, const char *version
 static size_t record_present(struct call *call, const char *path)
 {
     struct content present;
-    if (protection_of(call, path).kind != TRACKED_FILE ||
-        content_at(&call->cx, AT_FDCWD, path, &present) || !present.mode)
+    if (protection_of(call, path).kind != TRACKED_FILE || content_at(call, path, &present) ||
+        !present.mode)
         return 0;
     record_version(call, path, present);
     return present.size;

@@ -1,5 +1,6 @@
 #include "cage-warden/process/processes.h"
 
+#include "cage-warden/files/exec.h"
 #include "cage-warden/files/look.h"
 #include "cage-warden/files/request.h"
 #include "cage-warden/watch.h"
@@ -126,6 +127,9 @@ long on_exec(struct call *call)
     long result = plan->calls[CALLS_LOOK_BY_PATH].action == CALL_ASK ? on_look(call) : CONTINUE;
     if (result != CONTINUE)
         return result;
+    long error = check_exec(call);
+    if (error)
+        return error;
     if (plan->facts->watch_reads)
         on_file_call(call);
     return plan->calls[CALLS_NEW_PROCESS].action == CALL_ASK ? on_new_process(call) : CONTINUE;

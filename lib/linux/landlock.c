@@ -100,14 +100,29 @@ static bool allow(const struct ruleset *set, const char *path, uint64_t rights, 
            fail_errno(set->cx, "cannot grant %s", path);
 }
 
+/* The right to read may come from its tree, so the right to write would let O_RDWR through. */
+static bool is_hidden(struct ctx *cx, const struct plan *plan, const struct stat *st)
+{
+    EACH (file, plan->facts->inherited) {
+        if (!file->path || file->node.inode != st->st_ino || file->node.device != st->st_dev)
+            continue;
+        struct verdict verdict = rules_may(cx, &plan->rules, MAY_READ, file->path);
+        return !verdict.allowed && verdict.rule;
+    }
+    return false;
+}
+
 /* So that /dev/stderr can be opened, for no more than the descriptor allows. A pipe or socket
  * needs no rule, and gives EBADFD. */
-static bool allow_inherited(const struct ruleset *set, const descriptors *inherited)
+static bool allow_inherited(const struct ruleset *set, const struct plan *plan,
+                            const descriptors *inherited)
 {
     EACH (fd, *inherited) {
         struct stat st;
         int flags = fcntl(*fd, F_GETFL), mode = flags & O_ACCMODE;
         if (flags < 0 || flags & O_PATH || fstat(*fd, &st) < 0 || S_ISDIR(st.st_mode))
+            continue;
+        if (mode == O_WRONLY && plan->read_traps & TRAP_TO_HIDE && is_hidden(set->cx, plan, &st))
             continue;
         uint64_t rights = IOCTL_DEV | (mode == O_RDONLY || mode == O_RDWR ? READ_FILE : 0) |
                           (mode == O_WRONLY || mode == O_RDWR ? WRITING_DEVICES : 0);
@@ -162,7 +177,7 @@ bool restrict_warden(struct ctx *cx, const struct plan *plan, const descriptors 
     struct ruleset set = {.cx = cx};
     if (!begin(&set, plan->facts->landlock_abi,
                (struct attributes){CHANGING, 0, scopes_of(plan)}) ||
-        !allow_grants(&set, plan, true, 0) || !allow_inherited(&set, inherited))
+        !allow_grants(&set, plan, true, 0) || !allow_inherited(&set, plan, inherited))
         return false;
     if (journals >= 0 && !allow_fd(&set, journals, WRITING))
         return fail_errno(cx, "cannot grant the warden its journal");
@@ -191,7 +206,7 @@ bool restrict_command(struct ctx *cx, const struct plan *plan, const descriptors
                (struct attributes){EVERY_RIGHT | RESOLVE_UNIX, own_tcp ? 0 : ALL_TCP,
                                    scopes_of(plan)}) ||
         !allow_grants(&set, plan, !plan->guard, root & READ_FILE ? root : 0) ||
-        !allow_inherited(&set, inherited))
+        !allow_inherited(&set, plan, inherited))
         return false;
 
     bool seen = plan->t1 ? allow(&set, "/", root, false) && allow(&set, "/proc", READING, false)

@@ -12,6 +12,7 @@ static void flat_rule(struct flat *flat, struct rule *rule)
 {
     flat_text(flat, &rule->path);
     flat_text(flat, &rule->origin.key);
+    FLAT(flat, rule->origin.kind);
     FLAT(flat, rule->effect);
     FLAT(flat, rule->rights);
     FLAT(flat, rule->literal);

@@ -38,8 +38,9 @@ static void lower_process_calls(struct plan *plan)
     calls[CALLS_TERMINAL_INJECTION] = class_rule(plan, CLASS_TERMINAL_INJECTION, pass);
     calls[CALLS_FORK] = policy->fork ? pass : deny(EPERM, "process.fork");
     calls[CALLS_MOUNTING] = calls[CALLS_NEW_NAMESPACE] = class_rule(plan, CLASS_NAMESPACES, allow);
+    bool judges_programs = policy->exec == EXEC_NEVER || plan->read_traps & TRAP_TO_HIDE;
     calls[CALLS_EXEC] =
-        tracks || policy->exec == EXEC_NEVER || (facts->watch_reads && plan->listener) ? ask : pass;
+        tracks || judges_programs || (facts->watch_reads && plan->listener) ? ask : pass;
     calls[CALLS_NEW_PROCESS] = tracks ? ask : pass;
     calls[CALLS_SYSV] = policy->sysv ? allow : deny(EPERM, "ipc.sysv");
 

@@ -1,0 +1,20 @@
+/* The names that a pattern, or one of the policy's own rules, hides or protects. */
+#pragma once
+
+#include "cage-warden/files/place.h"
+
+/* The rights that they take: at `path`, and anywhere. */
+unsigned rights_denied_at(const struct rules *rules, const char *path);
+unsigned rights_denied_anywhere(const struct rules *rules);
+
+/* Whether the file at `path` lies on one device with such names. */
+bool may_have_denied_name(struct call *call, const char *path, const struct statx *file);
+
+/* Reports each regular file that has such a name in a granted tree. False if some may be missing.
+ */
+typedef void found_file(const void *state, const struct statx *file, unsigned denied_rights);
+bool find_denied_names(struct call *call, found_file *found, const void *state);
+
+/* A folder that moved during that search could be missed, so each move is bracketed by these. */
+void begin_folder_move(void);
+void end_folder_move(void);
