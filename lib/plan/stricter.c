@@ -31,7 +31,9 @@ static void note_network(struct notes *notes, const struct plan *plan)
             "the run's servers speak TCP only, and need ports that are free on the host");
     note_if(notes, plan->shared_network && !signs,
             "the run can listen only on the ports of net.listen");
-    note_if(notes, plan->unix_sockets, "no Unix datagram sockets but pairs");
+    note_if(notes,
+            plan->unix_sockets && plan->calls[CALLS_SOCKET_UNIX_DATAGRAM].action == CALL_DENY,
+            "no Unix datagram sockets but pairs: the others need Landlock ABI 9");
     note_if(notes, plan->wants_unix_sockets && !plan->unix_sockets,
             "no Unix sockets but stream pairs: the others need a warden");
 }
