@@ -33,8 +33,8 @@ def both(box, launch):
     """The results of a command in the cage, and then of its control."""
 
     def run(*command, options=()):
-        caged = box.run(*command, program=launch[1], options=options, timeout=180)
-        return caged, box.run(*command, caged=False, timeout=180)
+        caged = box.run(*command, program=launch[1], options=options, timeout=90)
+        return caged, box.run(*command, caged=False, timeout=90)
 
     return run
 
@@ -177,10 +177,14 @@ def test_vitest_runs_a_test_in_a_worker(box, below_npm):
 
 
 @slow
+@pytest.mark.isolated  # so that the control has no network either
 def test_headless_chromium_runs_a_pages_script(box, need, below_make):
     need("chromium")
     script = "<body><script>document.body.append(6 * 7)</script>"
     page = write(box.workspace / "page.html", script)
     flags = "--headless --no-sandbox --disable-gpu --user-data-dir=profile"
-    for result in below_make(f"chromium {flags} --dump-dom file://{page}"):
-        assert "</script>42</body>" in result.output, result
+    options = ["--read", "/etc/chromium.d"]  # Debian's start script sources these
+    recipe = f"chromium {flags} --dump-dom file://{page}"
+    for result in below_make(recipe, options=options):
+        assert "</script>42</body>" in result.stdout, result.stderr
+        assert result.returncode == 0
