@@ -2,9 +2,10 @@
 
 import json
 import os
+import subprocess
 
 import pytest
-from harness import PYTHON, T1, T2
+from harness import PYTHON, T1, T2, as_root
 from test_lifetime import start_with_warden
 
 HIDING = {"fs": {"hide": [{"glob": "**/.env"}]}}
@@ -110,6 +111,40 @@ print(*found, set(threads) & set(listed()), os.getpid() in listed())"""
     threads = [int(name) for name in os.listdir(f"/proc/{warden}/task")]
     assert len(threads) > 1
     assert process.finish(f"{threads}\n").output == "ENOENT set() True\n"
+
+
+@pytest.fixture
+def second_proc(box):
+    folder = box.outside / "proc"
+    folder.mkdir()
+    with as_root():
+        subprocess.run(["mount", "--bind", "/proc", folder], check=True)
+    yield folder
+    with as_root():
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.mark.root
+@pytest.mark.isolated
+@with_and_without_a_pattern
+@pytest.mark.parametrize("grant", ["--read", "--write"])
+def test_a_granted_bind_of_proc_does_not_open_the_warden(
+    box, second_proc, grant, policy
+):
+    script = f"""{OUTCOME}
+print("ready", flush=True)
+warden = input()
+print([f"{{who}}/{{name}}" for who in (warden, f"{{warden}}/task/{{warden}}")
+    for name in ("mem", "environ", "maps", "auxv", "fd/0", "fdinfo/0")
+    for flags in (os.O_RDONLY, os.O_RDWR)
+    if outcome(os.open, f"{second_proc}/{{who}}/{{name}}", flags) == "ok"])
+own = f"{second_proc}/self/status"
+print(outcome(read, own) != "ok" or b"cage-warden" not in read(own))
+print(read("{box.outside}/file").decode())"""
+    process, warden = start_with_warden(
+        box, *PYTHON, "-c", script, policy=policy, options=[grant, box.outside]
+    )
+    assert process.finish(f"{warden}\n").output == "[]\nTrue\noutside\n"
 
 
 @pytest.mark.isolated

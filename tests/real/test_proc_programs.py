@@ -13,9 +13,9 @@ LAUNCHES = {
     "docker": ("docker", "cage-exec"),
     "relay": ("t2", "cage-run"),
 }
-slow = pytest.mark.skipif(
-    not os.environ.get("CAGE_TEST_SLOW"), reason="slow; make test-real-slow runs it"
-)
+WANTS_SLOW = bool(os.environ.get("CAGE_TEST_SLOW"))
+SLOW = "slow; make test-real-slow runs it"
+slow = pytest.mark.skipif(not WANTS_SLOW, reason=SLOW)
 
 
 @pytest.fixture(params=LAUNCHES)
@@ -49,7 +49,9 @@ def below_make(box, both):
 
 
 @pytest.fixture
-def below_npm(box, both, need, packages):
+def below_npm(box, both, need, packages, launch):
+    if not WANTS_SLOW and launch != LAUNCHES["t2"]:
+        pytest.skip(SLOW)
     need("node")
     need("npm")
     (box.workspace / "node_modules").mkdir()
