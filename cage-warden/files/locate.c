@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cage-warden/files/denied_names.h"
 #include "cage-warden/files/missing.h"
+#include "cage-warden/files/proc.h"
 #include "cage-warden/files/redirect.h"
 #include "cage-warden/watch.h"
 #include "linux/tag.h"
@@ -226,6 +227,9 @@ static long read_target(struct walk *w, int link, const char *name, const struct
     if (!still_waiting(call)) /* links can make a walk long */
         return -ESRCH;
     if (is_strangers_link(w, st))
+        return -EACCES;
+    /* In a second mount of procfs, we would read our own links. */
+    if (is_on_procfs(link, st) && !path_within(path_of(w), "/proc"))
         return -EACCES;
     if (call->plan->read_traps & TRAP_TO_HIDE) {
         const char *path = path_join(&call->cx, path_of(w), name);

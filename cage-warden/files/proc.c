@@ -10,7 +10,9 @@
 #include "cage-warden/watch.h"
 #include "linux/tag.h"
 
+#include <linux/magic.h>
 #include <stdlib.h>
+#include <sys/vfs.h>
 
 /* Files that procfs opens for everybody. */
 static const char *const public_files[] = {"cgroup", "cmdline",   "comm",          "limits",
@@ -158,8 +160,30 @@ static long open_listing(struct call *call, int flags)
     return listing < 0 ? NOT_IN_PROC : add_descriptor(call, listing, flags & O_CLOEXEC);
 }
 
+static bool is_on(int fd, long file_system)
+{
+    struct statfs fs;
+    return fstatfs(fd, &fs) == 0 && fs.f_type == file_system;
+}
+
+bool is_on_procfs(int fd, const struct statx *st)
+{
+    return !st->stx_dev_major && is_on(fd, PROC_SUPER_MAGIC);
+}
+
+/* It has no path, so only a member's link or descriptor can have led to it. */
+static long open_namespace(struct call *call, const struct place *place, int flags)
+{
+    if (may_continue(call) || flags & (O_ACCMODE | O_CREAT | O_DIRECTORY))
+        return NOT_IN_PROC;
+    int fd = hold(call, open(own_link(call, place->object), O_RDONLY | O_CLOEXEC));
+    return fd < 0 ? -errno : add_descriptor(call, fd, flags & O_CLOEXEC);
+}
+
 long open_in_proc(struct call *call, struct place *place, int flags)
 {
+    if (!place->path && is_on(place->object, NSFS_MAGIC))
+        return open_namespace(call, place, flags);
     if (!place->path || !place->exists)
         return NOT_IN_PROC;
     if (streq(place->path, "/proc") || is_proc_listing(call->plan, place->path))

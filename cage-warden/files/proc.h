@@ -7,3 +7,5 @@
 
 /* The result of opening a place that locate has found, or NOT_IN_PROC to open it as any other. */
 long open_in_proc(struct call *call, struct place *place, int flags);
+
+bool is_on_procfs(int fd, const struct statx *st);

@@ -49,6 +49,7 @@ print(json.dumps([
     read("environ", dir_fd=entry).decode(),
     sorted(os.listdir(f"/proc/{{pid}}/fd")),
     {{str(pid), str(os.getpid()), "self"}} <= set(os.listdir("/proc")),
+    outcome(os.open, "/proc/self/ns/user", os.O_RDONLY),
     outcome(read, "/proc/self/status/"),
     outcome(read, "/proc/self/nothing"),
     outcome(os.open, "/proc/self/exe", os.O_RDONLY | os.O_NOFOLLOW),
@@ -71,7 +72,8 @@ def spellings(pid):
     entries += [f"/proc/self/root/proc/{pid}", f"/proc/self/fd/{proc}/{pid}"]
     entries += [f"/proc/self/fd/{own}/../{pid}", f"/proc/sys/../{pid}"]
     names = ["cmdline", "environ", "maps", "mem", "fd", "fd/0", "fdinfo/0", "cwd"]
-    names += ["root", "exe", "ns/net", "net/unix", "mountinfo", "map_files", "task", "."]
+    names += ["root", "exe", "ns/net", "net/unix", "mountinfo"]
+    names += ["map_files", "task", "."]
     found = [outcome(os.open, f"{e}/{n}", os.O_RDONLY) for e in entries for n in names]
     found += [outcome(os.open, f"{pid}/{n}", os.O_RDONLY, dir_fd=proc) for n in names]
     found += [outcome(read, f"../{pid}/cmdline", dir_fd=own)]
