@@ -1,6 +1,7 @@
 /* Making and removing names. */
 #include "cage-warden/files/guards.h"
 #include "cage-warden/files/other_names.h"
+#include "cage-warden/files/redirect.h"
 #include "cage-warden/files/undo.h"
 #include "cage-warden/git/admit.h"
 #include "cage-warden/git/changes.h"
@@ -111,6 +112,8 @@ long guard_symlink(struct call *call, const struct file_request *r)
         forget_denial(call);
         error = admit_name(call, &place, CHANGE_PLACE_FOLDER_OR_LINK);
     }
+    if (!error)
+        note_new_link(call->plan, place.path, r->path2);
     struct new_entry entry = {NEW_SYMLINK, .target = r->path2};
     return error ? error : place_entry(call, &place, entry);
 }

@@ -298,7 +298,7 @@ static bool meets_redirection(const struct walk *w, const char *names)
     CTX(cx);
     if (*names != '/')
         names = format(&cx, "%.*s/%s", (int)w->length, w->path, names);
-    return may_be_redirected(w->call->plan, names);
+    return names_redirection(w->call->plan, names);
 }
 
 /* Most paths hold no link, and then one call does it. Returns -ELOOP for the others. */

@@ -197,6 +197,8 @@ static const struct form {
     {SYS_lgetxattr, answer_getxattr, .no_follow = AT_SYMLINK_NOFOLLOW},
     {SYS_listxattr, answer_listxattr, .path = 0},
     {SYS_llistxattr, answer_listxattr, .no_follow = AT_SYMLINK_NOFOLLOW},
+    {CALL_getxattrat, restart_there, 1, 2, AT_SYMLINK_NOFOLLOW},
+    {CALL_listxattrat, restart_there, 1, 2, AT_SYMLINK_NOFOLLOW},
     {SYS_inotify_add_watch, restart_there, 1, 2, IN_DONT_FOLLOW},
     {SYS_chdir, answer_chdir, .path = 0},
     {SYS_execve, answer_exec, .path = 0},

@@ -13,6 +13,7 @@ static const char *const host_folders[] = {
     [HOST_TMP] = "/tmp", [HOST_SHM] = "/dev/shm", [HOST_PROC] = "/proc"};
 
 static const char *_Atomic proc_listing;
+static _Atomic bool has_redirected_link;
 
 void redirect_proc_listing(const char *folder)
 {
@@ -87,7 +88,7 @@ const char *redirected_parent(const struct plan *plan, const char *path)
     return folder_for_name(plan, path_parent(&cx, path), path_name(path));
 }
 
-bool may_be_redirected(const struct plan *plan, const char *absolute_path)
+bool names_redirection(const struct plan *plan, const char *absolute_path)
 {
     if (!redirects_anything(plan))
         return false;
@@ -110,4 +111,16 @@ bool may_be_redirected(const struct plan *plan, const char *absolute_path)
         }
     }
     return stand_in_for(plan, folder) != NULL;
+}
+
+bool may_be_redirected(const struct plan *plan, const char *absolute_path)
+{
+    return has_redirected_link || names_redirection(plan, absolute_path);
+}
+
+void note_new_link(const struct plan *plan, const char *path, const char *target)
+{
+    CTX(cx);
+    if (names_redirection(plan, path_join(&cx, path_parent(&cx, path), target)))
+        has_redirected_link = true;
 }

@@ -14,7 +14,12 @@ const char *stood_in_for(const struct plan *plan, const char *own_folder);
 const char *redirected_parent(const struct plan *plan, const char *path);
 
 /* Whether a walk along the path would be redirected, if it met no link. It need not be clean. */
+bool names_redirection(const struct plan *plan, const char *absolute_path);
+
+/* The same, for whoever would leave links to the kernel: once the run has made a link to something
+ * that is redirected, any path may be. */
 bool may_be_redirected(const struct plan *plan, const char *absolute_path);
+void note_new_link(const struct plan *plan, const char *path, const char *target);
 
 /* Lets `folder` stand in for the listing of /proc. Every name in it leads back to /proc. */
 void redirect_proc_listing(const char *folder);

@@ -203,13 +203,13 @@ def test_a_policy_can_name_its_own_cache(box):
 
 
 @pytest.mark.parametrize("tier", ["t1", "t2"])
-def test_an_ungranted_path_gives_the_tiers_error(new_box, tier):
+def test_an_ungranted_path_looks_missing_on_both_tiers(new_box, tier):
     box = new_box(HOSTS[tier])
     tree = box.outside / "readable"
     tree.mkdir()
     attempts = opening(box.outside / "file"), creating(tree / "made")
     outcomes = box.calls(*attempts, options=["--read", tree])
-    assert outcomes == {"t1": ["ENOENT", "EACCES"], "t2": ["EACCES", "EACCES"]}[tier]
+    assert outcomes == ["ENOENT", "EACCES"]
 
 
 # The folder that is on PATH, and the one where the tool's own files are.

@@ -63,6 +63,11 @@ def test_no_spelling_reads_the_hosts_file(box, host_tmp):
     assert set(box.calls(*calls)) <= {"ENOENT", "EACCES"}
 
 
+def test_a_link_in_the_workspace_leads_there(box):
+    script = "echo text >/tmp/f; ln -s /tmp/f link; test -f link; cat link"
+    assert lines(box, script) == ["text"]
+
+
 def test_two_runs_do_not_share(box, host_tmp):
     name = f"{host_tmp}.scratch"
     first = box.start("sh", "-c", f"echo one >{name}; echo; read x; cat {name}")
@@ -187,7 +192,7 @@ def test_java(box):
         java.nio.file.Files.writeString(file, "text");
         System.out.println(file.getParent() + " " + file.toFile().length()); } }"""
     write(box.workspace / "T.java", source)
-    box.bare("javac", "T.java").output
+    assert box.bare("javac", "T.java").returncode == 0
     assert box.run("java", "T").output == "/tmp 4\n"
 
 
@@ -236,7 +241,8 @@ def test_the_ways_to_what_is_granted_stay(box):
     write(box.outside / "ls", "#!/bin/sh\necho wrong\n", 0o755)
     script = """
         mkdir -p $PWD/a/b; realpath a/b/../..; test -d ~; test -d /bin/; cd ..; cd - >&2
-        test -d /proc/$$; (test -d /proc/$BASHPID -a -e /proc/self/status -a -e /dev/stdin)
+        test -d /proc/$$; (test -d /proc/$BASHPID)
+        test -e /proc/self/status; test -e /dev/stdin
         PATH=$1:$PATH env ls
     """
     assert box.sh(script, box.outside).output == f"{box.workspace}\na\n"

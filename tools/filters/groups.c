@@ -141,7 +141,8 @@ const struct source_pattern source_patterns[] = {
     FCNTL(CALLS_LOCK, F_OFD_SETLK), FCNTL(CALLS_LOCK, F_OFD_SETLKW),
     {CALLS_LOOK_BY_PATH, "stat lstat access readlink statfs chdir inotify_add_watch getxattr "
                          "lgetxattr listxattr llistxattr", ANY},
-    {CALLS_LOOK_BY_PATH, "newfstatat statx faccessat faccessat2 readlinkat", .tests = {IS(0, AT_FDCWD)}},
+    {CALLS_LOOK_BY_PATH, "newfstatat statx faccessat faccessat2 readlinkat getxattrat listxattrat",
+     .tests = {IS(0, AT_FDCWD)}},
     {CALLS_LOOK_BY_PATH, "open", .tests = {HAS(1, O_PATH)}},
     {CALLS_LOOK_BY_PATH, "openat", .tests = {IS(0, AT_FDCWD), HAS(2, O_PATH)}},
 
