@@ -32,6 +32,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "cage-run": LAUNCH | {"lib/undo"},
     "cage-warden": LINUX | {"lib/net", "lib/undo", "lib/judge"},
     "cage-proxy": POLICY | {"lib/net"},
+    "cage-follower": LINUX,
     "cage-permit": PLAN | {"lib/permit"},
     "cagectl": LAUNCH
     | {"lib/net", "lib/undo", "lib/judge", "lib/permit"}
@@ -42,6 +43,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
 EXCEPTIONS = [
     # The proxy confines itself, and takes its settings from its launcher.
     ("cage-proxy/main.c", "lib/linux/*"),
+    ("cage-proxy/resolver.c", "lib/linux/*"),
     ("cage-proxy/*", "lib/linux/proxy_setup.h"),
     # For the view of the host's files.
     ("cage-permit/linux/*", "lib/linux/*"),

@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const names[HELPERS] = {"cage-warden", "cage-proxy", "cage-permit"};
+static const char *const names[HELPERS] = {"cage-warden", "cage-proxy", "cage-permit",
+                                           "cage-follower"};
 
 static bool is_trusted(const char *path, uid_t builder)
 {

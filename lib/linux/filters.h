@@ -12,7 +12,7 @@
 enum { CALL_NUMBERS = 1024, TESTS_EACH = 3 };
 
 /* What is on no list, and what no group takes, fails with ENOSYS. */
-enum allowlist { FOR_COMMAND, FOR_WARDEN, FOR_PROXY, ALLOWLISTS };
+enum allowlist { FOR_COMMAND, FOR_WARDEN, FOR_PROXY, FOR_FOLLOWER, ALLOWLISTS };
 extern const uint8_t allowlists[ALLOWLISTS][CALL_NUMBERS / 8]; /* a bit for each call */
 extern const uint32_t native_abi;
 

@@ -158,12 +158,17 @@ static bool allow_grants(const struct ruleset *set, const struct plan *plan, boo
 
 /* T1's root holds nothing but what is granted and the ways there, so one rule can stand for the
  * reading of it all; unless a folder is there for its sockets, or reached from the host's root. */
-static uint64_t rights_of_root(const struct plan *plan)
+bool root_is_readable(const struct plan *plan)
 {
     bool all_readable = !plan->facts->inherits_folder;
     EACH (grant, plan->grants)
         all_readable &= grant->rights & MAY_READ || grant->type == NODE_SOCKET;
-    return !plan->t1 ? 0 : all_readable ? READING : READ_DIR;
+    return all_readable;
+}
+
+static uint64_t rights_of_root(const struct plan *plan)
+{
+    return !plan->t1 ? 0 : root_is_readable(plan) ? READING : READ_DIR;
 }
 
 static uint64_t scopes_of(const struct plan *plan)

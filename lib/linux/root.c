@@ -18,7 +18,7 @@ static const char *name_of(const struct mount *m)
     return m->path + 1;
 }
 
-static unsigned flags_of(const struct mount *m)
+unsigned mount_flags(const struct mount *m)
 {
     unsigned flags = MOUNT_ATTR_NOSUID;
     if (!m->writable)
@@ -52,15 +52,18 @@ static bool set_flags(int dir, const char *path, unsigned flags, unsigned recurs
     return mount_setattr(dir, path, AT_EMPTY_PATH | recursive, &attributes, sizeof attributes) == 0;
 }
 
-static int new_bind(const char *source, unsigned flags)
+int copy_mount(int object, unsigned flags)
 {
-    OWNED int object = open_direct(AT_FDCWD, source, O_PATH | O_NOFOLLOW, 0);
-    if (object < 0)
-        return -1;
     OWNED int tree = copy_tree(object, "");
     if (tree < 0 || !set_flags(tree, "", flags | MOUNT_ATTR_NOSUID, AT_RECURSIVE))
         return -1;
     return fd_take(&tree);
+}
+
+static int new_bind(const char *source, unsigned flags)
+{
+    OWNED int object = open_direct(AT_FDCWD, source, O_PATH | O_NOFOLLOW, 0);
+    return object < 0 ? -1 : copy_mount(object, flags);
 }
 
 static bool attach(int tree, int dir, const char *path)
@@ -138,9 +141,9 @@ static bool place_bind(const struct mount *m)
     if (m->fixed_path && !m->inside) {
         if (mount(m->source, name_of(m), NULL, MS_BIND | MS_REC, NULL) < 0)
             return skip_missing(m);
-        return set_flags(AT_FDCWD, name_of(m), flags_of(m), AT_RECURSIVE);
+        return set_flags(AT_FDCWD, name_of(m), mount_flags(m), AT_RECURSIVE);
     }
-    OWNED int tree = new_bind(m->source, flags_of(m));
+    OWNED int tree = new_bind(m->source, mount_flags(m));
     if (tree < 0)
         return skip_missing(m);
     return place(m, tree);

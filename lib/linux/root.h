@@ -13,6 +13,9 @@ bool copy_proc(struct ctx *cx, const struct plan *plan, int *proc);
 int copy_host_root(void);
 int copy_folder(const char *path);
 
+unsigned mount_flags(const struct mount *m); /* MOUNT_ATTR_* */
+int copy_mount(int object, unsigned flags);
+
 bool build_root(struct ctx *cx, const struct plan *plan, int proc);
 
 /* Moves every process of the namespace, the warden too. */

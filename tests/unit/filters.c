@@ -279,7 +279,7 @@ Test(filters, every_group_at_once_fits_the_kernels_limit)
 Test(filters, our_own_processes_get_their_allowlists_and_cannot_execute)
 {
     CTX(cx);
-    for (enum allowlist list = FOR_WARDEN; list <= FOR_PROXY; list++) {
+    for (enum allowlist list = FOR_WARDEN; list < ALLOWLISTS; list++) {
         const struct trial t = {.program = filter_for_helper(&cx, list)};
         const bool *listed = numbers_of(&cx, source_allowlists[list]);
         cr_expect_not(listed[SYS_execve] || listed[SYS_execveat] || listed[SYS_kill]);

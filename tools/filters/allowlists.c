@@ -69,5 +69,9 @@ static const char proxy[] =
     ANY_HELPER "accept4 getpeername recvfrom sendmmsg writev pipe2 splice eventfd2 uname pread64 "
                "access faccessat statx sysinfo time prlimit64 sched_yield socketpair";
 
+static const char follower[] =
+    "brk mmap munmap exit_group restart_syscall getrandom close fcntl poll ppoll rt_sigtimedwait "
+    "openat2 statx fchdir setns open_tree mount_setattr move_mount umount2";
+
 const char *const source_allowlists[] = {
-    [FOR_COMMAND] = command, [FOR_WARDEN] = warden, [FOR_PROXY] = proxy};
+    [FOR_COMMAND] = command, [FOR_WARDEN] = warden, [FOR_PROXY] = proxy, [FOR_FOLLOWER] = follower};

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "launch/command.h"
+#include "launch/linux/follower.h"
 #include "launch/linux/network.h"
 #include "launch/linux/state.h"
 #include "launch/linux/warden.h"
@@ -20,6 +21,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 static bool enter_cwd(struct ctx *cx, const struct launch *l)
 {
@@ -77,6 +79,7 @@ static bool enclose_t1(struct ctx *cx, struct launch *l)
 {
     const struct plan *plan = l->plan;
     const char *trust = l->run.trust < 0 ? NULL : descriptor_path(cx, l->run.trust);
+    pid_t starter = follower_start(plan);
     if (!join_namespaces(cx, l))
         return false;
     mount_trust_folder(l, trust);
@@ -88,6 +91,9 @@ static bool enclose_t1(struct ctx *cx, struct launch *l)
         return false;
     if (!build_root(cx, plan, l->run.proc))
         return false;
+    /* Under a relay it is the warden's child, and this fails. */
+    if (starter > 0)
+        TEMP_FAILURE_RETRY(waitpid(starter, NULL, __WALL));
     if (plan->warden && !warden_await_loading(cx, &l->run))
         return false;
     if (!enter_root(cx))
@@ -203,15 +209,16 @@ struct launch *launch_new(struct ctx *cx, const struct options *options, char **
                           char ***arguments)
 {
     struct launch *l = alloc(cx, 1, sizeof *l);
-    *l = (struct launch){
-        .options = options,
-        .namespaces = NO_NS_HELPER,
-        .plan = &l->decided.plan,
-        .owner = getppid(),
-        .record = {.fd = -1, .tally_fd = -1},
-        .run = {&l->decided.plan, .record = &l->record, .writable_proc = -1, .owner = -1, .host = -1, .reports = -1,
-                .undo = {.journals = -1, .host_root = -1, .host_journals = -1}, .trust = -1,
-                .channel = -1, .proxy = -1, .proxy_ports = -1, .proxy_channel = -1}};
+    *l = (struct launch){.options = options,
+                         .namespaces = NO_NS_HELPER,
+                         .plan = &l->decided.plan,
+                         .owner = getppid(),
+                         .record = {.fd = -1, .tally_fd = -1},
+                         .run = {&l->decided.plan, .record = &l->record, .writable_proc = -1,
+                                 .owner = -1, .host = -1, .reports = -1,
+                                 .undo = {.journals = -1, .host_root = -1, .host_journals = -1},
+                                 .trust = -1, .channel = -1, .proxy = -1, .proxy_ports = -1,
+                                 .proxy_channel = -1}};
     *arguments = copy_arguments(cx, argv, &l->title) + 1;
     return l;
 }
