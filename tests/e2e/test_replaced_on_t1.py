@@ -96,12 +96,11 @@ def test_the_follower_is_confined_and_ends_with_the_run(box):
     assert status["PPid"] != str(run.process.pid)
     with as_root():
         assert Path(f"/proc/{follower}/environ").read_bytes() == b""
-
-    def look_with_all_capabilities(pid):
-        enter = ["nsenter", "-U", "--preserve-credentials", "-t", run.process.pid]
-        return box.bare(*enter, "--keep-caps", "readlink", f"/proc/{pid}/root")
-
-    if look_with_all_capabilities(helpers["cage-warden"]).returncode == 0:
-        assert look_with_all_capabilities(follower).returncode != 0
+    # All capabilities in the run's user namespace are more than the warden has.
+    script = """import ctypes, os, sys
+assert ctypes.CDLL(None).setns(os.pidfd_open(int(sys.argv[1])), 0x10000000) == 0
+print(*(os.path.isdir(f"/proc/{pid}/root") for pid in sys.argv[1:]))"""
+    found = box.python(script, run.process.pid, follower, caged=False)
+    assert found.output == "True False\n"
     run.process.finish()
     wait_until(lambda: living() <= before)

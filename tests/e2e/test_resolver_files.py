@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import as_root, write
+from harness import T1, as_root, wait_until, write
 from mocks import allowing, answer_query
 from test_sockets import Peer
 
@@ -74,3 +74,12 @@ def test_the_proxy_follows_the_resolvers_files(box, mocks, name_server):
     assert not reaches("a")
     replace("hosts", "127.0.0.1 b.example.test\n")
     assert (reaches("a"), reaches("b")) == (False, True)
+
+
+@pytest.mark.hosts(*T1)
+def test_a_run_with_all_of_the_network_follows_resolv_conf(box, name_server):
+    run, lookup = Peer(box, "all"), "gethostbyname('a.example.test')"
+    name_server("127.0.0.2")
+    assert run(lookup) != "127.0.0.1"
+    replace("resolv.conf", "nameserver 127.0.0.2\n")
+    wait_until(lambda: run(lookup) == "127.0.0.1")

@@ -211,7 +211,7 @@ def test_named_datagram_sockets_work(box, preset):
     names = [run("os.environ['TMPDIR']") + "/s", f"\0{box.root}"]
     for name in names + ["relative"] * (preset == "agent-workspace"):
         assert run(f"receiver({name!r})") == "ok"
-        # Under Docker's filter the warden makes the socket, which is then an outsider's.
+        # Under Docker's filter the warden makes the socket, outside the ruleset.
         if box.host.profile != "docker" or name == names[0]:
             assert run(f"servers[0].sendto(b'one', {name!r})") == 3
             assert run("servers[-1].recv(9).decode()") == "one"
@@ -300,12 +300,14 @@ for _ in range(100):
     assert libc.getifaddrs(ctypes.byref(entry)) == 0
 while entry:
     at = entry.contents
-    print(at.name, at.flags, *(ctypes.string_at(p, 16) for p in (at.address, at.mask) if p))
+    addresses = [ctypes.string_at(p, 16) for p in (at.address, at.mask) if p]
+    print(at.name, at.flags, addresses)
     entry = at.next
 print(socket.if_nameindex())
 route = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW); route.bind((0, 0))
 route.sendto(struct.pack("IHHIIB3x", 17, 18, 0x301, 7, 0, 0), (0, 0))
-assert struct.unpack_from("4xH2xII", route.recv(9999)) == (16, 7, route.getsockname()[0])"""
+answer = struct.unpack_from("4xH2xII", route.recv(9999))
+assert answer == (16, 7, route.getsockname()[0])"""
 
 
 @pytest.mark.hosts(*T2)
