@@ -64,8 +64,9 @@ static void tell_limits_of_hiding(struct ctx *cx, const struct plan *plan, strin
         PUSH(cx, *lines, "can read a hidden file that git tracks from a history that it can read");
     if (has_pattern)
         PUSH(cx, *lines,
-             "is not kept from what a link with a matching name leads to, nor from other names "
-             "that a match was given outside");
+             "reaches under its own name what a link with a matching name leads to, and a match "
+             "under "
+             "another name that it was given outside");
 }
 
 static void tell_undo(struct ctx *cx, const struct plan *plan, strings *lines)

@@ -148,6 +148,19 @@ static bool lacks_link(const struct inquiry *q, const char *link)
     return !allow_over(&plan->rules, link, MAY_READ) && !leads_to_grant(plan, link);
 }
 
+/* While it hides files, the warden follows no link that has a hidden name. */
+static void ask_hidden_link(const struct inquiry *q, const char *link)
+{
+    if (!(q->plan->read_traps & TRAP_TO_HIDE) || q->d->query.right == MAY_CONNECT)
+        return;
+    struct verdict verdict = rules_may(q->cx, &q->plan->rules, MAY_READ, link);
+    if (verdict.allowed || !verdict.rule || in_scratch(verdict))
+        return;
+    take_verdict(q, verdict);
+    q->d->denied_at = link;
+    q->d->reason = format(q->cx, "it leads through the link %s, which is hidden", link);
+}
+
 static void ask_links(const struct inquiry *q, const links *followed)
 {
     EACH (link, *followed) {
@@ -157,6 +170,8 @@ static void ask_links(const struct inquiry *q, const links *followed)
             decide(q, OBSTACLE_GRANT, "not-granted",
                    format(q->cx, "the run lacks the link %s, which no rule covers or leads through",
                           link->path));
+        else
+            ask_hidden_link(q, link->path);
     }
 }
 

@@ -47,6 +47,8 @@ tidyTest("run gives the streams and the status", async () => {
 tidyTest("a layer grants a path or binds a slot, and has no unknown key", async () => {
   assert.equal((await run(WORKSPACE, ["cat", NOTES])).status, 1);
   assert.equal((await run({ ...WORKSPACE, read: NOTES }, ["cat", NOTES])).stdout, "notes");
+  const hiding = { ...WORKSPACE, read: NOTES, protect: NOTES, hide: `${NOTES}*` };
+  assert.equal((await run(hiding, ["cat", NOTES])).status, 1);
   const document = { ...DOCUMENT, fs: { read: ["${notes}"] } };
   assert.equal((await run({ document, grant: { notes: NOTES } }, ["cat", NOTES])).stdout, "notes");
   await assert.rejects(run({ ...WORKSPACE, fs: { hide: [".env"] } }, ["true"]), /no "fs"/);

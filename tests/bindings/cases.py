@@ -64,6 +64,8 @@ def test_a_layer_grants_a_lone_path_and_no_more():
     policy = Policy.preset("agent-workspace", read=str(NOTES))
     assert run(policy, ["cat", NOTES]).stdout == "notes"
     assert run(policy, ["cat", Path.home() / ".bashrc"]).returncode == 1
+    assert run(policy.layer(hide=f"{NOTES}*"), ["cat", NOTES]).returncode == 1
+    assert run(policy.layer(protect=NOTES), ["cat", NOTES]).stdout == "notes"
 
 
 def test_a_slot_is_bound():

@@ -207,7 +207,7 @@ def check_explain(box, file, truth, dice):
     words = [word for question in asked for word in question[:2]]
     lines = ctl(box, "explain", "--json", file, *words).stdout.splitlines()
     for question, line in zip(asked, lines, strict=True):
-        assert json.loads(line)["allowed"] == truth[question], (file.read_text(), line)
+        assert json.loads(line)["allowed"] == truth[question], file.read_text() + line
     return len(asked)
 
 

@@ -408,6 +408,16 @@ def test_what_cannot_be_cut_down_to_a_ceiling_is_refused(plain_box, option):
     assert approve(box, *ceiling, "--", "true")
 
 
+def test_an_approval_holds_with_its_patterns_and_not_without(box):
+    write(box.workspace / "a.key")
+    write(box.workspace / "plain")
+    command = ["--", "sh", "-c", "cat plain && ! cat a.key"]
+    words = [*PRESET, "--hide", "*.key", *command]
+    approve(box, *words)
+    assert box.launch("--require-approval", *words).returncode == 0
+    assert box.launch("--require-approval", *PRESET, *command).returncode == 125
+
+
 def test_an_edited_record_gains_nothing_beyond_its_request(box):
     write(box.workspace / "kept")
     policy = box.policy_file(
