@@ -45,6 +45,31 @@ static bool decide(const struct inquiry *q, enum obstacle obstacle, const char *
     return true;
 }
 
+static void take_verdict(const struct inquiry *q, struct verdict verdict)
+{
+    struct decision *d = q->d;
+    const struct rule *rule = verdict.rule;
+    /* The name of a granted file or tree is its folder's to change. */
+    bool needs_folder = verdict.class == CLASS_RENAME_ANCHORS &&
+                        !allow_over(&q->plan->rules, path_parent(q->cx, d->real), MAY_WRITE);
+    if (verdict.class != CLASS_NONE && !needs_folder) {
+        d->class = verdict.class;
+        decide(q, OBSTACLE_CLASS, class_info[d->class].name,
+               format(q->cx, "it is in the hard-deny class %s", class_info[d->class].name));
+    } else if (rule) {
+        d->obstacle = verdict.allowed ? OBSTACLE_NONE : OBSTACLE_RULE;
+        d->origin = rule->origin;
+        const char *state = "granted";
+        if (!verdict.allowed)
+            state = rule->rights & MAY_READ ? "hidden" : "protected";
+        d->reason = format(q->cx, "%s is %s", rule->path, state);
+        if (rule == glob_over(&q->plan->rules, d->query.right, d->real))
+            d->reason = format(q->cx, "it matches %s, which is %s", rule->path, state);
+    } else {
+        decide(q, OBSTACLE_GRANT, "not-granted", "no rule grants it");
+    }
+}
+
 /* The innermost mount of T1's root that holds a path. */
 static struct mount mount_over(const struct plan *plan, const char *path)
 {
@@ -184,31 +209,6 @@ static bool opens_new_terminal(const struct plan *plan, enum right right, const 
     if (plan->t1 || plan->facts->macos)
         return right == MAY_READ || right == MAY_WRITE;
     return right == MAY_WRITE && plan->guard;
-}
-
-static void take_verdict(const struct inquiry *q, struct verdict verdict)
-{
-    struct decision *d = q->d;
-    const struct rule *rule = verdict.rule;
-    /* The name of a granted file or tree is its folder's to change. */
-    bool needs_folder = verdict.class == CLASS_RENAME_ANCHORS &&
-                        !allow_over(&q->plan->rules, path_parent(q->cx, d->real), MAY_WRITE);
-    if (verdict.class != CLASS_NONE && !needs_folder) {
-        d->class = verdict.class;
-        decide(q, OBSTACLE_CLASS, class_info[d->class].name,
-               format(q->cx, "it is in the hard-deny class %s", class_info[d->class].name));
-    } else if (rule) {
-        d->obstacle = verdict.allowed ? OBSTACLE_NONE : OBSTACLE_RULE;
-        d->origin = rule->origin;
-        const char *state = "granted";
-        if (!verdict.allowed)
-            state = rule->rights & MAY_READ ? "hidden" : "protected";
-        d->reason = format(q->cx, "%s is %s", rule->path, state);
-        if (rule == glob_over(&q->plan->rules, d->query.right, d->real))
-            d->reason = format(q->cx, "it matches %s, which is %s", rule->path, state);
-    } else {
-        decide(q, OBSTACLE_GRANT, "not-granted", "no rule grants it");
-    }
 }
 
 /* The run's own tmp, shared memory and terminals stand where the host has its own. */
