@@ -21,6 +21,7 @@ NEW_CALLS = ["openat2", "fchmodat2", "setxattrat", "removexattrat"]
 EXTRAS = {
     "plain": [],
     "locks": ["locks"],
+    "reads": ["reads", "locks"],
     "full-table": ["full-table"],
     "new-calls": list(filter(kernel_has, NEW_CALLS)),
 }
@@ -57,6 +58,19 @@ def compare_random_calls(box, seeds, extras, **keywords):
 @pytest.mark.parametrize("extras", EXTRAS)
 def test_random_file_calls_give_the_same_results_and_tree_as_uncaged(box, extras):
     compare_random_calls(box, SEEDS, EXTRAS[extras])
+
+
+UNMATCHED = {"fs": {"hide": [{"glob": "**/.env"}, {"glob": "**/e/*.key"}]}}
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [SEEDS, pytest.param(rounds(100_000) // CALLS_EACH + 1, marks=pytest.mark.stress)],
+    ids=["few", "many"],
+)
+def test_random_calls_give_the_same_under_patterns_that_match_nothing(box, seeds):
+    extras = EXTRAS["reads"] + EXTRAS["new-calls"]
+    compare_random_calls(box, seeds, extras, policy=UNMATCHED)
 
 
 @pytest.mark.stress

@@ -3,7 +3,7 @@
 For each seed, makes random file calls in a new folder of that name. Prints a
 line of JSON for each seed: every call with its outcome, then the final tree.
 
-An extra is "locks", "full-table", or the name of one of the calls in NUMBERS.
+An extra is "locks", "full-table", "reads", or the name of one of the calls in NUMBERS.
 """
 
 import contextlib
@@ -115,6 +115,11 @@ class Player:
                 flags |= os.O_NONBLOCK
         return "openat", *place, flags, self.pick(MODES)
 
+    def reading(self):
+        name, folder, text, flags, mode = self.opening()
+        kept = os.O_NOFOLLOW | os.O_CLOEXEC | os.O_NONBLOCK | os.O_DIRECTORY
+        return name, folder, text, flags & kept, mode
+
     def opening2(self):
         _, folder, text, flags, mode = self.opening()
         flags &= ~os.O_PATH  # no supervisor can hand over such a descriptor
@@ -147,6 +152,7 @@ class Player:
                 lambda: ("setxattrat", *place(), stay, attribute, value, 16)
             ],
             "removexattrat": [lambda: ("removexattrat", *place(), stay, attribute)],
+            "reads": [self.reading] * 8,
             "locks": [
                 lambda: ("flock", slot, flock),
                 lambda: ("fcntl", slot, fcntl.F_OFD_SETLK, span),
@@ -193,6 +199,8 @@ class Player:
             return lock_twice(fd)
         flags = fcntl.fcntl(fd, fcntl.F_GETFL)
         seen = [fd, oct(flags), os.get_inheritable(fd), oct(os.fstat(fd).st_mode)]
+        if "reads" in self.extras:
+            seen.append(contents(fd))
         with contextlib.suppress(OSError):
             os.write(fd, b"%d " % self.random.randrange(100))
         seen.append(os.dup2(fd, self.pick(SLOTS)))
@@ -215,6 +223,15 @@ def full_table():
     yield
     resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     os.close(last)
+
+
+def contents(fd):
+    try:
+        if stat.S_ISDIR(os.fstat(fd).st_mode):
+            return sorted(os.listdir(fd))
+        return repr(os.pread(fd, 100, 0))
+    except OSError as error:
+        return errno.errorcode[error.errno]
 
 
 def lock_twice(fd):
