@@ -406,6 +406,19 @@ def test_git_works_beside_a_hidden_file(box, tracked):
     assert box.git("show", "--format=%s", "--name-only").split() == ["Third", "README"]
 
 
+def test_git_takes_a_tracked_hidden_file_that_was_touched_for_changed(box):
+    box.make_repository()
+    hidden = write(box.workspace / ".env", SECRET)
+    box.git("add", ".env")
+    box.git("commit", "-qm", "Second")
+    os.utime(hidden, (1000, 1000))
+    script = """echo more >>README; git status -s
+        git commit -qam Third || echo refused
+        git update-index --assume-unchanged .env; git commit -qam Third"""
+    assert box.sh(script, policy=ENV).output == " M .env\n M README\nrefused\n"
+    assert box.git("show", "--format=%s", "--name-only").split() == ["Third", "README"]
+
+
 def race(box, *arguments, **keywords):
     output = box.run("hide-race", *arguments, timeout=600, **keywords).output
     return [int(count) for count in output.split()]
@@ -427,6 +440,7 @@ def test_racing_opens_never_give_a_hidden_byte(box, kind, opens):
     assert good and refused and not hidden
 
 
+@pytest.mark.stress
 def test_a_hidden_program_that_wins_the_race_is_killed(box):
     shutil.copy("/bin/true", box.workspace / "plain")
     shutil.copy("/bin/false", box.workspace / ".env1")
