@@ -173,13 +173,15 @@ static bool lacks_link(const struct inquiry *q, const char *link)
     return !allow_over(&plan->rules, link, MAY_READ) && !leads_to_grant(plan, link);
 }
 
-/* While it hides files, the warden follows no link that has a hidden name. */
+/* While it hides files, the warden follows no link that the policy or a pattern hides. */
 static void ask_hidden_link(const struct inquiry *q, const char *link)
 {
     if (!(q->plan->read_traps & TRAP_TO_HIDE) || q->d->query.right == MAY_CONNECT)
         return;
     struct verdict verdict = rules_may(q->cx, &q->plan->rules, MAY_READ, link);
     if (verdict.allowed || !verdict.rule || in_scratch(verdict))
+        return;
+    if (verdict.class != CLASS_NONE && !glob_over(&q->plan->rules, MAY_READ, link))
         return;
     take_verdict(q, verdict);
     q->d->denied_at = link;

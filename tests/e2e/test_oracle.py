@@ -232,6 +232,9 @@ def covers(change, op, target, kind):
     shares_a_link = any(
         p.is_symlink() and asked.is_relative_to(p) for p in (named, *named.parents)
     )
+    # On T2 a grant brings along all the links of its folder in /tmp.
+    if asked.is_relative_to("/tmp") and asked != asked.resolve():
+        shares_a_link |= asked.parts[:3] in (place.parts[:3], named.parts[:3])
     return (
         any(p.is_relative_to(place) for p in on_the_way)
         or ((op, kind) == ("read", "folder") and below)
