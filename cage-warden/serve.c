@@ -7,6 +7,7 @@
 #include "cage-warden/git/drafts.h"
 #include "cage-warden/net/sockets.h"
 #include "cage-warden/process/processes.h"
+#include "cage-warden/process/shells.h"
 #include "cage-warden/process/signals.h"
 #include "cage-warden/watch.h"
 #include "cage-warden/workers.h"
@@ -26,6 +27,7 @@ static const struct service {
     [CALLS_LANDLOCK] = {on_landlock, 1},
     [CALLS_EXEC] = {on_exec, 1},
     [CALLS_NEW_PROCESS] = {on_new_process, 1},
+    [CALLS_CHILD_HANDLER] = {on_child_handler, 1},
     [CALLS_MEMFD] = {on_memfd, NEVER},
     [CALLS_SETID_CHMOD] = {on_file_call, NEVER},
     [CALLS_METADATA] = {on_file_call, NEVER},

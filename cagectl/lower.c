@@ -20,6 +20,7 @@ static const char *const groups[CALL_GROUPS] = {
     GROUP(TERMINAL_INJECTION),
     GROUP(EXEC),
     GROUP(NEW_PROCESS),
+    GROUP(CHILD_HANDLER),
     GROUP(SYSV_EXEC),
     GROUP(SYSV),
     GROUP(MEMFD),

@@ -95,6 +95,13 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
     return result;
 }
 
+/* A link could lead to what only we can open. With O_DIRECTORY, a file costs no descriptor. */
+static bool meets_link(const char *path)
+{
+    OWNED int fd = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    return fd < 0 && errno == ELOOP;
+}
+
 long open_quickly(struct call *call, int dir, const char *text, int flags)
 {
     const struct plan *plan = call->plan;
@@ -105,7 +112,7 @@ long open_quickly(struct call *call, int dir, const char *text, int flags)
     if (!grant || grant->direct || path_within(path, "/proc") || path_within(path, "/dev"))
         return NOT_QUICK;
     if (may_continue(call) && grant->type == NODE_FOLDER && !plan->facts->watch_reads)
-        return CONTINUE;
+        return meets_link(path) ? NOT_QUICK : CONTINUE;
     if (!rules_may(&call->cx, &plan->rules, MAY_READ, path).allowed)
         return NOT_QUICK;
     return open_and_hand_over(call, path, flags);

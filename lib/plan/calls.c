@@ -42,6 +42,7 @@ static void lower_process_calls(struct plan *plan)
     calls[CALLS_EXEC] =
         tracks || judges_programs || (facts->watch_reads && plan->listener) ? ask : pass;
     calls[CALLS_NEW_PROCESS] = tracks ? ask : pass;
+    calls[CALLS_CHILD_HANDLER] = policy->fork && (plan->guard || plan->read_traps) ? ask : pass;
     calls[CALLS_SYSV] = policy->sysv ? allow : deny(EPERM, "ipc.sysv");
 
     /* Landlock does not look at a memfd. It counts as part of the tmp, where there is one. */

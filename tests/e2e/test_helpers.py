@@ -108,6 +108,7 @@ def test_file_calls_wait_for_the_warden_where_something_is_protected(box):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="a flag of x86-64")
+@pytest.mark.hosts(*T1)
 def test_an_open_for_reading_with_o_largefile_needs_no_warden(box):
     write(box.workspace / "file", "text")
     script = """print("ready"); input()

@@ -117,6 +117,13 @@ def test_a_signal_interrupts_a_blocked_fifo_open_and_leaves_no_writer(box):
     assert box.python(BLOCKED).output == "interrupted\nb''\n"
 
 
+def test_the_end_of_a_job_does_not_interrupt_a_call_of_dash(box):
+    """The open waits until the job has ended, so it is sure to meet the signal."""
+    script = """mkfifo pipe; sleep 0.05 & (sleep 0.15; cat pipe) &
+    echo line >pipe; wait"""
+    assert box.run("dash", "-c", script).output == "line\n"
+
+
 def test_a_blocked_fifo_open_does_not_stall_the_end_of_the_run(box):
     script = "mkfifo pipe; (trap '' TERM; echo >pipe) & sleep 0.1; echo ready; read"
     process = box.start("bash", "-c", script)

@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -78,6 +79,7 @@ const struct source_pattern source_patterns[] = {
 
     {CALLS_EXEC, "execve execveat", ANY},
     {CALLS_NEW_PROCESS, "set_robust_list", ANY}, /* glibc's first call in a forked child */
+    {CALLS_CHILD_HANDLER, "rt_sigaction", .tests = {IS(0, SIGCHLD), PRESENT(1)}},
     {CALLS_SYSV_EXEC, "shmat", .tests = {HAS(2, SHM_EXEC)}},
     {CALLS_SYSV_EXEC, "personality", .tests = {BITS(0, 0x80400000, 0x00400000)}}, /* READ_IMPLIES_EXEC */
     {CALLS_SYSV, "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv "
