@@ -284,7 +284,10 @@ static long look(struct call *call, const struct form *form)
     l.lookup = (struct lookup){form->number == SYS_execveat ? int_argument(call, 0) : AT_FDCWD,
                                text, l.flags & form->no_follow ? LAST_STAY : LAST_FOLLOW,
                                .right = executes ? MAY_EXEC : MAY_READ};
-    return look_up(&l, form);
+    long result = look_up(&l, form);
+    if (result == -ENOENT && form->answer == answer_open && !has_free_descriptors(call, 1))
+        return -EMFILE; /* the kernel takes a number first */
+    return result;
 }
 
 long on_look(struct call *call)

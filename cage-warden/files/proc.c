@@ -192,6 +192,8 @@ long open_in_proc(struct call *call, struct place *place, int flags)
         return NOT_IN_PROC;
     if (flags & O_CREAT && flags & O_EXCL)
         return looks_missing(call, place->path) ? -ENOENT : -EEXIST;
+    if (S_ISLNK(place->st.stx_mode) && !(flags & O_PATH) && !looks_missing(call, place->path))
+        return NOT_IN_PROC; /* it cannot be opened */
     if (flags & O_PATH && may_continue(call) && !place->redirected)
         return looks_missing(call, place->path) ? -ENOENT : CONTINUE;
     if (flags & O_PATH) /* such a descriptor cannot be handed over */

@@ -117,11 +117,12 @@ def test_a_signal_interrupts_a_blocked_fifo_open_and_leaves_no_writer(box):
     assert box.python(BLOCKED).output == "interrupted\nb''\n"
 
 
-def test_the_end_of_a_job_does_not_interrupt_a_call_of_dash(box):
-    """The open waits until the job has ended, so it is sure to meet the signal."""
-    script = """mkfifo pipe; sleep 0.05 & (sleep 0.15; cat pipe) &
-    echo line >pipe; wait"""
-    assert box.run("dash", "-c", script).output == "line\n"
+def test_the_end_of_a_job_does_not_interrupt_a_call_of_a_small_shell(box):
+    """The open waits until the first job has ended, so it is sure to meet the signal."""
+    script = """mkfifo $0; sleep 0.2 & (sleep 0.5; true <>$0) &
+    true >$0 && echo opened; wait"""
+    assert box.run("busybox", "sh", "-c", script, "pipe").output == "opened\n"
+    assert "Interrupted" in box.bare("busybox", "sh", "-c", script, "control").stderr
 
 
 def test_a_blocked_fifo_open_does_not_stall_the_end_of_the_run(box):
