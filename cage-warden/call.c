@@ -166,13 +166,13 @@ long borrow(struct call *call, int fd)
     return result_of(hold(call, (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0)));
 }
 
-/* The numbers between the table's present size and the limit are free, which is most often enough.
- */
+/* The numbers from the table's present size on are free. That size is not worth reading the
+ * caller's status for, as the highest number is most often free too. */
 bool has_free_descriptors(struct call *call, unsigned count)
 {
     struct rlimit limit;
-    unsigned long long size = status_field(call, "FDSize", 10);
-    if (size == ULLONG_MAX || prlimit(call->thread, RLIMIT_NOFILE, NULL, &limit) < 0)
+    unsigned long long size = call->status ? status_field(call, "FDSize", 10) : ULLONG_MAX;
+    if (prlimit(call->thread, RLIMIT_NOFILE, NULL, &limit) < 0)
         return true; /* add_descriptor will tell */
     unsigned long long fd = size < limit.rlim_cur ? size : limit.rlim_cur;
     unsigned long long found = limit.rlim_cur - fd;
@@ -205,8 +205,12 @@ long add_descriptor(const struct call *call, int fd, bool closes_on_exec)
 
 long answer_with_descriptor(const struct call *call, int fd, bool closes_on_exec)
 {
-    struct seccomp_notif_addfd request = {.id = call->id, .flags = SECCOMP_ADDFD_FLAG_SEND, .srcfd = (unsigned)fd, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
-    return ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? -errno : ANSWERED_LATER;
+    struct seccomp_notif_addfd request = {.id = call->id,
+                                          .flags = SECCOMP_ADDFD_FLAG_SEND,
+                                          .srcfd = (unsigned)fd,
+                                          .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
+    return ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? -errno
+                                                                                  : ANSWERED_LATER;
 }
 
 const char *own_link(struct call *call, int fd)

@@ -5,35 +5,12 @@
 #include "cage-warden/files/place.h"
 #include "cage-warden/files/redirect.h"
 #include "linux/tag.h"
-#include "rules/table.h"
+#include "plan/way.h"
 
 /* What T1's root holds without a grant. */
 static const char *const usual_paths[] = {
     "/dev/fd",      "/dev/stdin", "/dev/stdout", "/dev/stderr",       "/etc/mtab",
     "/proc/mounts", "/proc/net",  "/proc/self",  "/proc/thread-self", "/run"};
-
-static bool has_grant_within(struct rule_range rules, const char *path)
-{
-    EACH (rule, rules) {
-        bool grants = rule->effect == EFFECT_ALLOW || rule->effect == EFFECT_SCRATCH;
-        if (grants && path_within(rule->path, path))
-            return true;
-    }
-    return false;
-}
-
-bool leads_to_grant(const struct plan *plan, const char *path)
-{
-    if (path_within(plan->facts->cwd, path))
-        return true;
-    if (has_grant_within(rules_at(&plan->rules, path), path) ||
-        has_grant_within(rules_below(&plan->rules, path), path))
-        return true;
-    EACH (link, plan->rules.links)
-        if (path_within(link->path, path))
-            return true;
-    return false;
-}
 
 static bool is_usual(const struct plan *plan, const char *path)
 {

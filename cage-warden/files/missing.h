@@ -4,8 +4,5 @@
 
 #include "cage-warden/call.h"
 
-/* Whether a granted path, the run's first folder or a link that is kept lies at or below `path`. */
-bool leads_to_grant(const struct plan *plan, const char *path);
-
 /* `path` is a place's, and may be NULL. Notes no denial. */
 bool looks_missing(struct call *call, const char *path);

@@ -81,8 +81,10 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
     if (!(flags & (O_NONBLOCK | O_DIRECTORY)) && !examine(AT_FDCWD, path, &st) && !is_plain(&st))
         return NOT_QUICK;
     OWNED int fd = open_direct(AT_FDCWD, path, (flags & passed) | O_NOCTTY, 0);
+    if (fd < 0 && errno == ENOENT && !call->plan->facts->watch)
+        return has_free_descriptors(call, 1) ? -ENOENT : -EMFILE;
     if (fd < 0)
-        return errno == ENOENT && !call->plan->facts->watch ? -ENOENT : NOT_QUICK;
+        return NOT_QUICK;
     if (examine(fd, "", &st) || !is_plain(&st) || (!st.stx_dev_major && !st.stx_size))
         return NOT_QUICK;
     long error = may_have_other_names(&st) ? check_other_names(call, fd, path, MAY_READ) : 0;

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cage-warden/files/missing.h"
+#include "plan/way.h"
 #include "rules/table.h"
 
 #include <limits.h>

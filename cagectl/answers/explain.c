@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/plan.h"
+#include "plan/way.h"
 #include "policy/allow.h"
 #include "rules/globs.h"
 #include "rules/may.h"
@@ -133,19 +134,6 @@ static bool ask_own_process(const struct inquiry *q, const links *followed)
         q->d->caveat = "on tier t2 this holds for the command alone; its descendants need "
                        "--waive process-access=/proc";
     return decide(q, OBSTACLE_NONE, "process", "the command reads its own entry in /proc");
-}
-
-static bool leads_to_grant(const struct plan *plan, const char *path)
-{
-    EACH (rule, plan->rules.table) {
-        bool grants = rule->effect == EFFECT_ALLOW || rule->effect == EFFECT_SCRATCH;
-        if (grants && path_within(rule->path, path))
-            return true;
-    }
-    EACH (link, plan->rules.links)
-        if (path_within(link->path, path))
-            return true;
-    return path_within(plan->facts->cwd, path);
 }
 
 /* On T2 the warden leads a name in /tmp to the run's own, unless the run needs the host's. */

@@ -276,6 +276,9 @@ static bool needs_guard(const struct plan *plan, bool writes, bool nested)
         return true;
     if (!writes && !policy->tmp && !policy->shm && !policy->pty)
         return false;
+    EACH (grant, plan->grants) /* Landlock's right ends when the file is replaced */
+        if (grant->type == NODE_FILE && grant->rights & MAY_WRITE && !grant->direct)
+            return true;
     /* On T1 the mounts and Landlock can bound the writes by themselves. */
     return !plan->t1 || nested || plan->facts->landlock_abi < 3 || has_something_to_protect(plan);
 }

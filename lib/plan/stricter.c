@@ -49,7 +49,7 @@ static void note_split_folders(struct notes *notes, const struct plan *plan)
     }
     const char *later = "added or replaced there later is denied, and it cannot be listed";
     if (plan->t1)
-        later = "added or replaced there later is not seen";
+        later = "added there later is not seen";
     else if (plan->read_traps)
         later = "added there later is denied, and a replaced program cannot be run";
     EACH (path, plan->split)

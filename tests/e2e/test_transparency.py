@@ -69,7 +69,7 @@ UNMATCHED = {"fs": {"hide": [{"glob": "**/.env"}, {"glob": "**/e/*.key"}]}}
     ids=["few", "many"],
 )
 def test_random_calls_give_the_same_under_patterns_that_match_nothing(box, seeds):
-    extras = EXTRAS["reads"] + EXTRAS["new-calls"]
+    extras = EXTRAS["reads"] + EXTRAS["new-calls"] + EXTRAS["full-table"]
     compare_random_calls(box, seeds, extras, policy=UNMATCHED)
 
 
