@@ -18,6 +18,17 @@ bool kernel_grants_sockets(const struct plan *plan, const struct grant *grant)
     return true;
 }
 
+/* Landlock's rule ends with the inode, but in a granted folder the run would see a restarted
+ * server's new socket. */
+static bool lies_in_granted_folder(const struct plan *plan, const struct grant *socket)
+{
+    EACH (grant, plan->grants)
+        if (path_below(socket->path, grant->path) &&
+            !marked(&plan->rules, EFFECT_SCRATCH, grant->path))
+            return true;
+    return false;
+}
+
 /* In the host's network, Landlock refuses an outsider's abstract name with EPERM, after which
  * clients of X11 do not try the path. */
 bool kernel_judges_addresses(const struct plan *plan)
@@ -29,7 +40,9 @@ bool kernel_judges_addresses(const struct plan *plan)
         if (!(grant->rights & MAY_CONNECT) || grant->type == NODE_FILE ||
             grant->type == NODE_DEVICE)
             continue;
-        if (grant->type != NODE_SOCKET && !marked(&plan->rules, EFFECT_SCRATCH, grant->path))
+        if (marked(&plan->rules, EFFECT_SCRATCH, grant->path))
+            continue;
+        if (grant->type != NODE_SOCKET || lies_in_granted_folder(plan, grant))
             return false;
     }
     return true;

@@ -23,6 +23,8 @@ ROUTES = [
 DETOURS = {
     "mptcp": "dial(('127.0.0.1', PORT), 262)",
     "sendto": "socket().sendto(b'x', MSG_FASTOPEN, ('127.0.0.1', PORT))",
+    "route-number": "socket(fileno=os.dup2(socket().detach(), 1008))"
+    ".sendto(b'x', MSG_FASTOPEN, ('127.0.0.1', PORT))",
     "sendmsg": "socket().sendmsg([b'x'], [], MSG_FASTOPEN, ('127.0.0.1', PORT))",
     "fastopen-connect": "(s := socket(), s.setsockopt(IPPROTO_TCP, 30, 1), "
     "s.connect(('127.0.0.1', PORT)), s.send(b'x'))[-1]",

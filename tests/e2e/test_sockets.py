@@ -232,13 +232,23 @@ def test_there_are_no_named_datagram_sockets_before_abi_9(new_box, tier):
 @pytest.mark.hosts("t1")
 def test_without_a_writable_tree_the_kernel_makes_the_connections(box):
     host, readable = Peer(box, caged=False), box.home / "notes"
-    named, other = host.serve(f"{readable}/named"), host.serve(f"{readable}/other")
+    named, other = host.serve(f"{box.outside}/named"), host.serve(f"{readable}/other")
     policy = {"fs": {"read": [str(readable)]}, "ipc": {"unix_sockets": [named]}}
     run = Peer(box, policy=policy, preset="agent-readonly@1")
     assert (run.dial(named), run.dial(other)) == ("ok", "EACCES")
     ask = "servers[0].accept()[0].getsockopt(SOL_SOCKET, SO_PEERCRED, 12)"
     assert host(f"memoryview({ask}).cast('i')[0]") == run.process.pid
     assert run.greet(run.serve("/tmp/s")) == "hello"
+
+
+def test_a_named_socket_in_a_readable_folder_outlasts_its_servers_restart(box):
+    host, readable = Peer(box, caged=False), box.home / "notes"
+    named, other = host.serve(f"{readable}/named"), host.serve(f"{readable}/other")
+    policy = {"fs": {"read": [str(readable)]}, "ipc": {"unix_sockets": [named]}}
+    run = Peer(box, policy=policy, preset="agent-readonly@1")
+    host(f"os.unlink({named!r})")
+    host.serve(named)
+    assert (run.dial(named), run.dial(other)) == ("ok", "EACCES")
 
 
 def test_the_runs_servers_share_a_port(box):
