@@ -124,15 +124,17 @@ int main(int argc, char **argv)
     flat_run(&message, &w.run);
     if (message.broken)
         return EXIT_REFUSED;
+    if (w.run.undo.for_linker)
+        become_linker(&cx, &w.run);
     w.plan = w.run.plan;
     if (w.plan->t1) /* we need the host's libraries no more, so the launcher may change the root */
         fd_send(w.run.channel, "", 1, -1);
     umask(0);
     fill_randomly(w.key, sizeof w.key);
 
-    bool ready = adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) && linker_start(&cx, &w) &&
-                 confine_self(&cx, &w) && undo_begin(&cx, &w) && judges_begin(&cx, &w) &&
-                 start_threads(&cx, &w);
+    bool ready = adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) &&
+                 linker_instruct(&cx, &w.run) && confine_self(&cx, &w) && undo_begin(&cx, &w) &&
+                 judges_begin(&cx, &w) && start_threads(&cx, &w);
     /* Even if we are not ready, we stay to clean up after the launcher. */
     if (!helper_report(&cx, w.run.channel, ready))
         shutdown(w.run.channel, SHUT_WR);

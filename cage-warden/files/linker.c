@@ -7,7 +7,6 @@
 #include "linux/rulesets.h"
 
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 static int channel = -1;
 
@@ -43,33 +42,27 @@ static bool serve_request(int from, int root, int runs)
     return fd_send(from, &linked, sizeof linked, -1);
 }
 
-static _Noreturn void become_linker(struct ctx *cx, const struct warden *w, int from)
+void become_linker(struct ctx *cx, const struct run *run)
 {
-    enum { FROM, ROOT, RUNS, FIRST_UNUSED };
     prctl(PR_SET_NAME, "cage-linker");
-    bool ready = dup2(from, FROM) >= 0 && dup2(w->run.undo.host_root, ROOT) >= 0 &&
-                 dup2(w->run.undo.host_journals, RUNS) >= 0 &&
-                 close_range(FIRST_UNUSED, ~0U, 0) == 0 &&
-                 restrict_to_linking(cx, w->plan, ROOT, RUNS) && drop_privileges(cx, 0) &&
+    int root = open("/", O_PATH | O_CLOEXEC), runs = run->undo.host_journals;
+    bool ready = fchdir(root) == 0 && restrict_to_linking(cx, run->plan, root, runs) &&
+                 drop_privileges(cx, 0) &&
                  filter_install(cx, filter_for_helper(cx, FOR_WARDEN), NULL);
-    while (ready && serve_request(FROM, ROOT, RUNS))
+    while (ready && serve_request(run->channel, root, runs))
         ;
     _exit(0);
 }
 
-bool linker_start(struct ctx *cx, struct warden *w)
+bool linker_instruct(struct ctx *cx, const struct run *run)
 {
-    OWNED int root = w->run.undo.host_root;
-    OWNED int runs = w->run.undo.host_journals;
-    if (root < 0 || runs < 0)
+    channel = run->undo.linker;
+    if (channel < 0)
         return true;
-    int ends[2];
-    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (pid < 0)
-        return fail_errno(cx, "cannot start the process that links originals");
-    if (pid == 0)
-        become_linker(cx, w, ends[1]);
-    close(ends[1]);
-    channel = ends[0];
-    return true;
+    struct run passed = *run;
+    passed.undo.for_linker = true;
+    struct flat message = flat_writer(cx);
+    flat_run(&message, &passed);
+    return flat_send(channel, &message) ||
+           fail_errno(cx, "cannot reach the process that links originals");
 }

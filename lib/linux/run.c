@@ -150,8 +150,9 @@ void flat_run(struct flat *flat, struct run *run)
     FLAT(flat, run->timeout_ms);
     FLAT(flat, run->reports);
     FLAT(flat, run->undo.journals);
-    FLAT(flat, run->undo.host_root);
+    FLAT(flat, run->undo.linker);
     FLAT(flat, run->undo.host_journals);
+    FLAT(flat, run->undo.for_linker);
     FLAT(flat, run->undo.limits);
     flat_text(flat, &run->undo.workspace);
     flat_strings(flat, &run->undo.command);

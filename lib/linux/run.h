@@ -13,7 +13,9 @@ struct journal_limits {
 /* For fs.undo. On T1, `journals` is a mount of that folder alone. */
 struct run_undo {
     int journals;
-    int host_root, host_journals; /* T1: on the host's mounts, for the warden's linker */
+    int linker;        /* T1: the warden's channel to it */
+    int host_journals; /* T1: on the host's mounts; only the linker inherits it */
+    bool for_linker;   /* the warden has passed the run on, and its reader is the linker */
     struct journal_limits limits;
     const char *workspace;
     strings command;

@@ -39,6 +39,27 @@ def stopped(pid):
         os.close(handle)
 
 
+@pytest.mark.hosts(*T1)
+@pytest.mark.parametrize("program", ["cage-exec", "cage-run"])
+def test_no_capability_of_the_wardens_reaches_the_linker(box, program):
+    before = living()
+    script = """create("f"); os.unlink("f"); print("ready"); input()"""
+    process = start(box, script, program=program, options=["--undo"])
+
+    def helpers():
+        return {status_of(pid).get("Name"): pid for pid in living() - before}
+
+    wait_until(lambda: "cage-linker" in helpers())
+    warden, linker = helpers()["cage-warden"], helpers()["cage-linker"]
+    script = """import ctypes, os, sys
+assert ctypes.CDLL(None).setns(os.pidfd_open(int(sys.argv[1])), 0x10000000) == 0
+print(*(os.path.isdir(f"/proc/{pid}/root") for pid in sys.argv[1:]))"""
+    assert box.python(script, warden, linker, caged=False).output == "True False\n"
+    tell(process)
+    process.finish()
+    wait_until(lambda: living() <= before)
+
+
 STUBBORN = """
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 if not os.fork():

@@ -58,11 +58,9 @@ static bool join_namespaces(struct ctx *cx, struct launch *l)
     if (undo->journals < 0)
         return ns_helper_join(cx, &l->namespaces);
     const char *journals = descriptor_path(cx, undo->journals);
-    undo->host_journals = undo->journals;
-    undo->host_root = open("/", O_PATH | O_CLOEXEC);
-    if (!ns_helper_join(cx, &l->namespaces))
+    if (!warden_start_linker(cx, undo) || !ns_helper_join(cx, &l->namespaces))
         return false;
-    undo->journals = journals && undo->host_root >= 0 ? copy_folder(journals) : -1;
+    undo->journals = journals ? copy_folder(journals) : -1;
     return undo->journals >= 0 || fail_errno(cx, "cannot keep the journals in view");
 }
 
@@ -216,9 +214,8 @@ struct launch *launch_new(struct ctx *cx, const struct options *options, char **
                          .record = {.fd = -1, .tally_fd = -1},
                          .run = {&l->decided.plan, .record = &l->record, .writable_proc = -1,
                                  .owner = -1, .host = -1, .reports = -1,
-                                 .undo = {.journals = -1, .host_root = -1, .host_journals = -1},
-                                 .trust = -1, .channel = -1, .proxy = -1, .proxy_ports = -1,
-                                 .proxy_channel = -1}};
+                                 .undo = {.journals = -1, .linker = -1}, .trust = -1, .channel = -1,
+                                 .proxy = -1, .proxy_ports = -1, .proxy_channel = -1}};
     *arguments = copy_arguments(cx, argv, &l->title) + 1;
     return l;
 }

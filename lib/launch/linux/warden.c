@@ -39,19 +39,9 @@ static bool start_as_parent(struct ctx *cx, const struct run *run,
 
 static bool start(struct ctx *cx, struct run *run, const struct plan *plan)
 {
-    int passed[] = {run->proc,
- run->writable_proc,
-                    run->owner,
-                    run->host,
-                    run->record->fd,
-                    run->record->tally_fd,
-                    run->reports,
-                    run->proxy,
-                    run->proxy_ports,
-                    run->command_fd,
-                    run->undo.journals,
-                    run->undo.host_root,
-                    run->undo.host_journals,
+    int passed[] = {run->proc,        run->writable_proc,    run->owner,         run->host,
+                    run->record->fd,  run->record->tally_fd, run->reports,       run->proxy,
+                    run->proxy_ports, run->command_fd,       run->undo.journals, run->undo.linker,
                     run->trust};
     struct helper_launch launch;
     if (!helper_prepare(cx, HELPER_WARDEN, &(descriptors){passed, COUNT(passed), 0}, &launch))
@@ -73,6 +63,19 @@ bool warden_start(struct ctx *cx, struct run *run, const struct plan *plan)
     if (command_fd < 0)
         return fail_errno(cx, "cannot start the warden");
     return start(cx, run, plan);
+}
+
+bool warden_start_linker(struct ctx *cx, struct run_undo *undo)
+{
+    undo->host_journals = undo->journals;
+    struct helper_launch launch;
+    if (!helper_prepare(cx, HELPER_WARDEN, &(descriptors){&undo->host_journals, 1, 0}, &launch))
+        return false;
+    struct spawn *spawn = spawn_orphan(cx, &launch, 0);
+    if (!spawn || spawn_finish(spawn) < 0)
+        return helper_failed(cx, HELPER_WARDEN);
+    undo->linker = helper_channel(&launch);
+    return true;
 }
 
 bool warden_instruct(struct ctx *cx, struct run *run)

@@ -15,3 +15,7 @@ bool warden_await_loading(struct ctx *cx, const struct run *run);
 
 /* Gives the warden the listener, or -1, and makes sure that it and the proxy are serving. */
 bool warden_hand_over(struct ctx *cx, struct run *run, int listener);
+
+/* For undo on T1. It must come before we enter the run's user namespace, where the warden's
+ * capabilities would let it take the linker's descriptors. */
+bool warden_start_linker(struct ctx *cx, struct run_undo *undo);
