@@ -13,6 +13,7 @@ static const char *const groups[CALL_GROUPS] = {
     GROUP(LANDLOCK),
     GROUP(UNDUMPABLE),
     GROUP(DEATH_SIGNAL),
+    GROUP(IO_URING),
     GROUP(KERNEL_SURFACE),
     GROUP(FORK),
     GROUP(MOUNTING),

@@ -135,10 +135,22 @@ static bool is_strangers_closed_folder(const struct call *call, int fd)
            access(format(&cx, "self/fd/%d", fd), R_OK | X_OK) < 0 && errno == EACCES;
 }
 
+static bool holds_granted_tree(const struct rules *rules, const char *folder)
+{
+    struct rule_range at = rules_at(rules, folder), below = rules_below(rules, folder);
+    struct rule_range near = {at.at, at.n + below.n};
+    EACH (rule, near)
+        if (rule->effect == EFFECT_ALLOW && !rule->direct)
+            return true;
+    return false;
+}
+
 static bool enters(const struct search *s, const struct searched_folder *folder)
 {
     const struct rules *rules = &s->call->plan->rules;
-    if (marked(rules, EFFECT_BARRIER, folder->path) || streq(folder->path, "/sys"))
+    if (streq(folder->path, "/sys"))
+        return false;
+    if (marked(rules, EFFECT_BARRIER, folder->path) && !holds_granted_tree(rules, folder->path))
         return false;
     return may_deny_below(rules, folder->path) && !is_strangers_closed_folder(s->call, folder->fd);
 }

@@ -272,9 +272,11 @@ static long open_denied(struct call *call, struct opening *o, enum right right,
 }
 
 /* Landlock's rule for a single file ends when that is replaced, and it has none for a split folder.
- */
-static bool kernel_grants_reading(const struct call *call, const struct place *place)
+ * Only the kernel knows a ruleset that the run has made. */
+static bool kernel_decides_reading(const struct call *call, const struct place *place)
 {
+    if (call->warden->run_uses_landlock)
+        return true;
     const struct grant *grant = grant_to_read(call->plan, place->path);
     return grant && grant->type == NODE_FOLDER;
 }
@@ -297,7 +299,7 @@ static long open_found(struct call *call, struct opening *o)
     bool is_direct = is_device(place) || (verdict.allowed && verdict.rule->direct);
     bool only_reads = right == MAY_READ && !(o->flags & O_CREAT);
     if (may_leave_to_kernel(call, place) &&
-        (is_direct || (only_reads && kernel_grants_reading(call, place))))
+        (is_direct || (only_reads && kernel_decides_reading(call, place))))
         return CONTINUE;
     if (only_reads && is_controlling_terminal(place))
         return open_controlling_terminal(call, o->flags);
@@ -346,7 +348,7 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
     bool in_shm = call->plan->shm && after(r->path, "/dev/shm/");
     if (may_continue(call) && lookup.right == MAY_READ && !in_shm && !call->plan->read_traps)
         return flags & O_PATH ? CONTINUE : watch_read(call, lookup);
-    if (call->pattern->group == CALLS_READ) {
+    if (call->pattern->group == CALLS_READ && !call->warden->run_uses_landlock) {
         long result = open_quickly(call, r->dir, r->path, flags);
         if (result != NOT_QUICK)
             return result;

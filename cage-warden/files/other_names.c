@@ -4,6 +4,7 @@
 #include "cage-warden/files/denied_names.h"
 #include "cage-warden/files/undo.h"
 #include "cage-warden/watch.h"
+#include "rules/may.h"
 #include "undo/state.h"
 
 #include <pthread.h>
@@ -141,9 +142,17 @@ static unsigned rights_at_stake(const struct rules *rules)
     return (unsigned)cached;
 }
 
+/* Many programs of the system have several names. A project's files may be another user's too. */
+static bool is_systems(const struct call *call, const char *path, const struct statx *st)
+{
+    if (st->stx_uid == call->plan->facts->uid || st->stx_mode & (S_IWGRP | S_IWOTH))
+        return false;
+    return !path || !writable_tree_over(&call->plan->rules, path);
+}
+
 static bool needs_search(struct call *call, const char *path, const struct statx *st)
 {
-    if (st->stx_uid != call->plan->facts->uid && !(st->stx_mode & (S_IWGRP | S_IWOTH)))
+    if (is_systems(call, path, st))
         return false;
     if (st->stx_nlink <= recall(st).cleared_names)
         return false;

@@ -93,17 +93,28 @@ long open_terminal(struct call *call, struct place *place, int flags)
 
 bool is_controlling_terminal(const struct place *place)
 {
-    return S_ISCHR(place->st.stx_mode) && place->st.stx_rdev_major == TTYAUX_MAJOR && !place->st.stx_rdev_minor;
+    return S_ISCHR(place->st.stx_mode) && place->st.stx_rdev_major == TTYAUX_MAJOR &&
+           !place->st.stx_rdev_minor;
 }
 
 /* After its name, a process's line in /proc has its state, parent, group, session and terminal. */
 static dev_t terminal_of(struct call *call)
 {
-    const char *line = file_read_all(&call->cx, AT_FDCWD, format(&call->cx, "%d/stat", call->thread), SIZE_MAX);
+    const char *line =
+        file_read_all(&call->cx, AT_FDCWD, format(&call->cx, "%d/stat", call->thread), SIZE_MAX);
     const char *field = line ? strrchr(line, ')') : NULL;
     for (int i = 0; i < 5 && field; i++)
         field = strchr(field + 1, ' ');
     return field ? strtoul(field, NULL, 10) : 0;
+}
+
+/* Each mount of devpts uses the same numbers, and the run may hold any terminal as O_PATH. */
+static bool is_inherited(const struct call *call, const struct stat *st)
+{
+    EACH (file, call->plan->facts->inherited)
+        if (file->node.device == st->st_dev && file->node.inode == st->st_ino)
+            return true;
+    return false;
 }
 
 long open_controlling_terminal(struct call *call, int flags)
@@ -120,7 +131,11 @@ long open_controlling_terminal(struct call *call, int flags)
         OWNED int node = open(*name, O_PATH | O_CLOEXEC);
         if (!wanted || fstat(node, &st) < 0 || !S_ISCHR(st.st_mode) || st.st_rdev != wanted)
             continue;
-        int fd = hold(call, open(own_link(call, node), (flags & O_NONBLOCK) | O_RDONLY | O_NOCTTY | O_CLOEXEC));
+        bool is_descriptor = **name != '/';
+        if (is_descriptor && !is_inherited(call, &st))
+            continue;
+        int fd = hold(call, open(own_link(call, node),
+                                 (flags & O_NONBLOCK) | O_RDONLY | O_NOCTTY | O_CLOEXEC));
         return fd < 0 ? -errno : add_descriptor(call, fd, flags & O_CLOEXEC);
     }
     return -ENXIO;

@@ -36,8 +36,11 @@ long content_of(struct ctx *cx, int fd, struct content *content)
 
 bool is_hidden_file(struct call *call, int fd, const char *path)
 {
-    return rights_denied_at(&call->plan->rules, path) & MAY_READ ||
-           !other_names_allow(call, fd, path, MAY_READ);
+    const struct rules *rules = &call->plan->rules;
+    struct verdict verdict = rules_may(&call->cx, rules, MAY_READ, path);
+    if (!verdict.allowed && verdict.rule)
+        return true;
+    return rights_denied_at(rules, path) & MAY_READ || !other_names_allow(call, fd, path, MAY_READ);
 }
 
 long content_in(struct call *call, const struct place *place, struct content *content)

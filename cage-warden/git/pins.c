@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/git/content.h"
 #include "cage-warden/git/protected.h"
 #include "judge/config.h"
 #include "judge/store.h"
@@ -66,18 +67,21 @@ bool pin_former_top(struct call *call, const char *top)
     return was_made(path_join(&call->cx, top, ".git")) || pin_top(call, top);
 }
 
-/* When in doubt, yes. */
+/* When in doubt, yes. The run sees the answer, so that must not depend on a file that it cannot
+ * read. */
 static bool still_names(struct call *call, const char *file, const char *text)
 {
     if (call->plan->facts->view->look(file).type == NODE_MISSING)
         return false;
-    const char *bytes = *text ? host_view.read_file(&call->cx, file) : NULL;
+    struct content content;
     git_pointers all = {0};
-    if (!bytes || strstr(bytes, text))
+    if (!*text || content_at(call, file, &content) || !S_ISREG(content.mode))
+        return true;
+    if (strlen(content.bytes) != content.size || strstr(content.bytes, text))
         return true;
     if (!after(path_name(file), "config"))
         return false;
-    if (!find_pointers(&call->cx, bytes, strlen(bytes), &all))
+    if (!find_pointers(&call->cx, content.bytes, content.size, &all))
         return true;
     EACH (pointer, all)
         if (streq(pointer->path, text))

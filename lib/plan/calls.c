@@ -35,6 +35,9 @@ static void lower_process_calls(struct plan *plan)
     calls[CALLS_DEATH_SIGNAL] =
         policy->die_with_owner && facts->owner_unseen ? pretend(EPERM) : pass;
     calls[CALLS_KERNEL_SURFACE] = class_rule(plan, CLASS_KERNEL_SURFACE, allow);
+    /* It would open a hidden file unseen. */
+    struct call_rule waived = plan->read_traps & TRAP_TO_HIDE ? deny(EPERM, "fs.hide") : allow;
+    calls[CALLS_IO_URING] = class_rule(plan, CLASS_KERNEL_SURFACE, waived);
     calls[CALLS_TERMINAL_INJECTION] = class_rule(plan, CLASS_TERMINAL_INJECTION, pass);
     calls[CALLS_FORK] = policy->fork ? pass : deny(EPERM, "process.fork");
     calls[CALLS_MOUNTING] = calls[CALLS_NEW_NAMESPACE] = class_rule(plan, CLASS_NAMESPACES, allow);

@@ -226,11 +226,6 @@ static void lower_processes(struct ctx *cx, struct plan *plan)
         need(cx, plan, &on_linux[NEED_SYSV], "ipc.sysv");
     if (policy->limits[LIMIT_NPROC].set)
         need(cx, plan, &on_linux[NEED_NPROC], "limits.nproc");
-    if (plan->rules.waived[CLASS_KERNEL_SURFACE])
-        PUSH(cx, plan->shortfalls,
-             {SUPPORT_DROPPED, "io-uring", "the waiver of kernel-surface",
-              "io_uring passes by the rules on sockets and on files' attributes", ACCEPT_NONE,
-              "removing the waiver"});
 }
 
 /* The run could move a denied socket to where such a waiver holds. */
@@ -369,6 +364,11 @@ bool plan_lower(struct ctx *cx, const struct rules *gathered, struct plan *plan)
     if (plan->facts->inherits_folder && rests_on_mounts(plan))
         need(cx, plan, &on_linux[NEED_INHERITED_FOLDER], "inherited descriptors");
     lower_calls(plan);
+    if (plan->calls[CALLS_IO_URING].action == CALL_ALLOW)
+        PUSH(cx, plan->shortfalls,
+             {SUPPORT_DROPPED, "io-uring", "the waiver of kernel-surface",
+              "io_uring passes by the rules on sockets and on files' attributes", ACCEPT_NONE,
+              "removing the waiver"});
     if (plan->facts->needs_t1)
         need(cx, plan, &tier_t1, "--tier t1");
     return true;

@@ -109,9 +109,34 @@ static const struct {
 } lookalikes[] = {
     {"\u017f", "s"},   {"\u212a", "k"},   {"\u00df", "ss"}, {"\u1e9e", "ss"}, {"\u0131", "i"},
     {"\ufb00", "ff"},  {"\ufb01", "fi"},  {"\ufb02", "fl"}, {"\ufb05", "st"}, {"\ufb06", "st"},
-    {"\ufb03", "ffi"}, {"\ufb04", "ffl"}, {"\u00ad", ""},   {"\u200b", ""},   {"\u200c", ""},
-    {"\u200d", ""},    {"\u200e", ""},    {"\u200f", ""},   {"\u2060", ""},   {"\ufeff", ""},
+    {"\ufb03", "ffi"}, {"\ufb04", "ffl"}, {"\u037e", ";"},  {"\u1fef", "`"},
 };
+
+/* What it skips: Unicode's default ignorable code points. UTF-8 sorts as they do. */
+static const struct {
+    char first[5], last[5];
+} ignorables[] = {
+    {"\u00ad", "\u00ad"},         {"\u034f", "\u034f"},         {"\u061c", "\u061c"},
+    {"\u115f", "\u1160"},         {"\u17b4", "\u17b5"},         {"\u180b", "\u180f"},
+    {"\u200b", "\u200f"},         {"\u202a", "\u202e"},         {"\u2060", "\u206f"},
+    {"\u3164", "\u3164"},         {"\ufe00", "\ufe0f"},         {"\ufeff", "\ufeff"},
+    {"\uffa0", "\uffa0"},         {"\ufff0", "\ufff8"},         {"\U0001bca0", "\U0001bca3"},
+    {"\U0001d173", "\U0001d17a"}, {"\U000e0000", "\U000e0fff"},
+};
+
+static const char *after_ignorable(const char *text)
+{
+    EACH_OF (range, ignorables) {
+        size_t length = strlen(range->first);
+        if (strncmp(text, range->first, length) < 0 || strncmp(text, range->last, length) > 0)
+            continue;
+        for (size_t i = 1; i < length; i++)
+            if ((text[i] & 0xc0) != 0x80) /* it is no UTF-8 */
+                return NULL;
+        return text + length;
+    }
+    return NULL;
+}
 
 static bool may_have_alias(const char *path)
 {
@@ -128,7 +153,7 @@ const char *alias_of(struct ctx *cx, const struct rules *rules, const char *path
         return NULL;
     char *alias = alloc(cx, strlen(path) + 1, 1), *end = alias;
     for (const char *at = path, *rest; *at; at = rest) {
-        rest = NULL;
+        rest = *at & 0x80 ? after_ignorable(at) : NULL;
         for (size_t i = 0; *at & 0x80 && !rest && i < COUNT(lookalikes); i++)
             if ((rest = after(at, lookalikes[i].from)))
                 end = stpcpy(end, lookalikes[i].to);

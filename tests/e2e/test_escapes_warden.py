@@ -112,6 +112,18 @@ print(libc.syscall(446, ruleset, 0), outcome(openat2, "file") == "ok")"""
     assert found == ["ok" if serves_openat2(box, "minimal") else "ENOSYS", "0", "False"]
 
 
+def test_a_file_granted_by_name_does_not_pass_by_a_ruleset_made_inside(box):
+    file = write(box.outside / "named")
+    script = f"""{OPENAT2}
+def reads(): return outcome(os.open, sys.argv[1], 0), outcome(os.open, sys.argv[2], 0)
+print(*reads())
+ruleset = libc.syscall(444, struct.pack("Q", 4), ctypes.c_size_t(8), 0)
+print(libc.syscall(446, ruleset, 0), *reads())"""
+    paths = file, f"{box.outside}/../outside/named"
+    found = words(box, script, *paths, preset="minimal", options=["--read", file])
+    assert found == ["ok", "ok", "0", "EACCES", "EACCES"]
+
+
 @pytest.mark.root
 @pytest.mark.hosts("t1", "t2")
 def test_a_device_that_is_only_readable_takes_no_ioctl_after_openat2(box):

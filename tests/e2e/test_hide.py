@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, SECRET, rounds, write
+from harness import PYTHON, SECRET, as_root, rounds, scratch_folder, write
 
 
 def hiding(*patterns):
@@ -276,6 +276,26 @@ def test_a_second_name_for_a_hidden_file_is_denied_when_it_is_used(box, rule):
     assert hidden.read_text() == SECRET
 
 
+def test_second_names_are_sought_in_a_workspace_directly_under_tmp(box):
+    with scratch_folder("/tmp") as folder:
+        os.link(write(folder / ".env", SECRET), folder / "second")
+        os.link(write(folder / "plain"), folder / "twin")
+        run = Session(box, policy=ENV, cwd=folder)
+        run.expect("EACCES", "read('second')")
+        run.expect("ok", "read('twin')")
+
+
+@pytest.mark.root
+def test_a_second_name_for_another_users_hidden_file_is_denied(box):
+    for name, second in (".env", "second"), ("plain", "twin"):
+        os.link(write(box.workspace / name, SECRET, 0o644), box.workspace / second)
+        with as_root():
+            os.chown(box.workspace / name, 0, 0)
+    run = Session(box, policy=ENV)
+    run.expect("EACCES", "read('second')")
+    run.expect("ok", "read('twin')")
+
+
 def test_a_second_name_that_is_gone_does_not_open_the_file(box):
     run = Session(box, policy=ENV)
     removals = {
@@ -367,6 +387,25 @@ def test_the_warden_copies_no_hidden_file_for_git(box):
     run.expect("EACCES", "open('.env', 'w')")
     assert (box.workspace / "README").exists()
     assert not (box.workspace / "victim").exists()
+
+
+def test_a_pin_tells_nothing_of_a_hidden_file(box):
+    write(box.workspace / ".env", "[login]\npassword = right\n")
+    script = """for guess in right wrong; do
+        git init -q --bare $guess; git -C $guess remote add origin $guess; rm -r $guess
+        mkdir $guess; ln -s ../.env $guess/config
+        touch $guess/$guess 2>/dev/null && echo made || echo refused
+        rm $guess/config; touch $guess/$guess
+    done"""
+    assert box.sh(script, policy=ENV).output == "refused\nrefused\n"
+
+
+def test_no_waiver_allows_io_uring_where_the_warden_hides(box):
+    setup = "call(libc.syscall, 425, 1, ctypes.create_string_buffer(120))"
+    options = ["--waive", "kernel-surface"]
+    if Session(box, options=options)(setup) != "ok":
+        pytest.skip("this host refuses io_uring")
+    Session(box, policy=ENV, options=options).expect("EPERM", setup)
 
 
 def test_under_undo_a_second_name_for_a_hidden_file_stays(box):

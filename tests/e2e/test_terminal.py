@@ -41,6 +41,27 @@ def test_dev_tty_is_denied_without_a_grant(box, terminal):
     assert box.call(opening("/dev/tty"), policy={"tty": "inherit"}, **keywords) == "ok"
 
 
+@pytest.mark.hosts("t1")
+def test_dev_tty_leads_to_no_other_terminal_of_the_same_number(box, terminal):
+    script = """
+import fcntl, os, sys, termios
+folder, name = int(sys.argv[1]), sys.argv[2]
+other = os.open("../" * 30 + name, os.O_PATH, dir_fd=folder)
+while os.ttyname(own := os.openpty()[1]) != name: pass
+if os.fork(): sys.exit(os.wait()[1])
+os.setsid(); fcntl.ioctl(own, termios.TIOCSCTTY, 0); os.dup2(other, 0)
+print(os.path.sameopenfile(os.open("/dev/tty", os.O_RDONLY), own))
+"""
+    folder = os.open(box.workspace, os.O_RDONLY)
+    keywords = {
+        "options": ["--hide", ".env", "--keep-fd", folder],
+        "pass_fds": [folder],
+    }
+    result = box.python(script, folder, os.ttyname(terminal.slave), **keywords)
+    os.close(folder)
+    assert result.output == "True\n"
+
+
 def test_each_key_and_resize_sends_one_signal(box, terminal):
     script = """
 import signal

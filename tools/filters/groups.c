@@ -59,8 +59,8 @@ const struct source_pattern source_patterns[] = {
     {CALLS_UNDUMPABLE, "prctl", .tests = {IS(0, PR_SET_DUMPABLE), IS(1, 0)}},
     {CALLS_DEATH_SIGNAL, "prctl", .tests = {IS(0, PR_SET_PDEATHSIG)}},
 
-    {CALLS_KERNEL_SURFACE, "io_uring_setup io_uring_enter io_uring_register bpf perf_event_open "
-                           "userfaultfd add_key request_key keyctl modify_ldt", ANY},
+    {CALLS_IO_URING, "io_uring_setup io_uring_enter io_uring_register", ANY},
+    {CALLS_KERNEL_SURFACE, "bpf perf_event_open userfaultfd add_key request_key keyctl modify_ldt", ANY},
     IOCTL(CALLS_KERNEL_SURFACE, TIOCSETD), /* loads a line discipline's module */
 
     {CALLS_FORK, "fork vfork", ANY},
