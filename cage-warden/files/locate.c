@@ -196,6 +196,20 @@ static long count_link(struct walk *w)
     return ++w->links > MOST_LINKS || w->lookup->resolve & RESOLVE_NO_SYMLINKS ? -ELOOP : 0;
 }
 
+/* An entry of a thread also shows the process's other threads, which stay when that thread has gone
+ * and a member has its id. So the walk's folder is found anew, in an entry that we hold from before
+ * the tag is read. */
+static int reopen_in_member(const struct walk *w)
+{
+    struct call *call = w->call;
+    pid_t pid = process_of(w->path);
+    OWNED int entry = open_direct(AT_FDCWD, format(&call->cx, "%d", pid), O_PATH, 0);
+    if (entry < 0 || !has_tag(pid, call->warden->run.tag))
+        return -1;
+    const char *rest = strchrnul(w->path + strlen("/proc/"), '/');
+    return open_direct(entry, format(&call->cx, ".%s", rest), O_PATH, 0);
+}
+
 static long follow_process_link(struct walk *w, const char *name, struct place *place)
 {
     unsigned resolve = w->lookup->resolve;
@@ -204,9 +218,8 @@ static long follow_process_link(struct walk *w, const char *name, struct place *
         return -ELOOP;
     if (resolve & (SCOPED | RESOLVE_NO_XDEV))
         return -EXDEV;
-    if (!is_member(w, process_of(w->path)))
-        return -EACCES;
-    return locate_behind(w->call, w->folder, name, place);
+    OWNED int folder = reopen_in_member(w);
+    return folder < 0 ? -EACCES : locate_behind(w->call, folder, name, place);
 }
 
 /* With fs.protected_symlinks, the kernel would not follow a stranger's link in a shared folder. */
@@ -398,7 +411,9 @@ static long find_last_name(struct walk *w, const char *text, struct place *place
 
         const char *name = path_name(place->path);
         if (is_in_process_entry(w)) {
+            const char *link_path = place->path;
             error = follow_process_link(w, name, place);
+            place->link = link_path;
             return !error && slash && !S_ISDIR(place->st.stx_mode) ? -ENOTDIR : error;
         }
         OWNED int link = open_direct(w->folder, name, O_PATH | O_NOFOLLOW, 0);

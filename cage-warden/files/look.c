@@ -232,7 +232,7 @@ static long answer_redirected(struct look *l, const struct form *form)
 {
     struct call *call = l->call;
     if (!l->place.path)
-        return CONTINUE;
+        return restart_at(l, l->place.link);
     if (l->place.name && strchr(l->place.name, '/') && !S_ISDIR(l->place.st.stx_mode))
         return -ENOTDIR;
     const char *host_folder = stood_in_for(call->plan, l->place.path);

@@ -10,6 +10,7 @@ enum { LONGEST_PATH = 1 << 16 }; /* from the root */
 
 struct place {
     const char *path; /* NULL for an object that has no name in the run's view */
+    const char *link; /* the link in a process's entry that the last name led to, or NULL */
 
     int folder;       /* -1 for an object that was not reached by a name in a folder */
     const char *name; /* in `folder`; a final slash is kept */

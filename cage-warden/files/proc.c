@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cage-warden/files/missing.h"
 #include "cage-warden/files/proc_listing.h"
+#include "cage-warden/process/restart.h"
 #include "cage-warden/watch.h"
 #include "linux/tag.h"
 
@@ -69,8 +70,7 @@ static bool passes_ptrace_check(struct call *call, const struct entry_file *file
         return true;
     if (!is_dumpable(call, file->pid))
         return false;
-    /* We cannot tell which process a ruleset of the run's own shields from which. */
-    if (call->warden->run_uses_landlock || (streq(file->name, "mem") && yama_limits_tracing(call)))
+    if (streq(file->name, "mem") && yama_limits_tracing(call))
         return is_traced_by_caller(call, file->pid);
     return true;
 }
@@ -180,8 +180,20 @@ static long open_namespace(struct call *call, const struct place *place, int fla
     return fd < 0 ? -errno : add_descriptor(call, fd, flags & O_CLOEXEC);
 }
 
+/* Only the kernel knows whether a descriptor may be opened again for writing, and it would not find
+ * the link by the caller's path. */
+static long restart_at_link(struct call *call, const struct place *place)
+{
+    int position = call->data.nr == SYS_openat || call->data.nr == SYS_openat2 ? 1 : 0;
+    unlock_trees(call);
+    return restart_call(call, (struct new_arguments){position, .path = place->link});
+}
+
 long open_in_proc(struct call *call, struct place *place, int flags)
 {
+    if (place->redirected && place->link && flags & O_ACCMODE &&
+        !judge_place(call, MAY_WRITE, place).allowed)
+        return restart_at_link(call, place);
     if (!place->path && is_on(place->object, NSFS_MAGIC))
         return open_namespace(call, place, flags);
     if (!place->path || !place->exists)

@@ -136,6 +136,8 @@ static long answer_request(struct call *call, const struct shape *shape)
 
 long on_file_call(struct call *call)
 {
+    if (call->pattern->group == CALLS_READ && call->warden->run_uses_landlock)
+        return CONTINUE; /* see on_landlock */
     if (call->pattern->group == CALLS_WRITE)
         call->warden->last_write_ms = now_ms();
     EACH_OF (shape, shapes)

@@ -41,6 +41,7 @@ struct tracee {
     VEC(uint64_t) later_words; /* argv from argv[1] on, with its NULL */
     pid_t thread;              /* execve may change it */
     int stop;
+    uint64_t path_address;
     long answer; /* for the new call */
     LIST_ENTRY(tracee) link;
 };
@@ -60,14 +61,16 @@ void allow_tracing(void)
 }
 
 /* Not told by the arguments: on arm64, seccomp may report the first as it was before we set it. */
-long answer_if_restarted(const struct call *call)
+long answer_if_restarted(struct call *call)
 {
     long answer = 0;
     const struct tracee *t;
     pthread_mutex_lock(&list_lock);
     LIST_FOREACH(t, &restarted, link)
-    if (t->call->thread == call->thread)
+    if (t->call->thread == call->thread) {
         answer = t->answer;
+        call->data.args[t->arguments.position] = t->path_address;
+    }
     pthread_mutex_unlock(&list_lock);
     return answer;
 }
@@ -178,14 +181,15 @@ static bool has_room(const struct tracee *t, uint64_t stack_pointer)
 }
 
 /* Returns CONTINUE or -errno. */
-static long replace_arguments(const struct tracee *t, uint64_t stack_pointer)
+static long replace_arguments(struct tracee *t, uint64_t stack_pointer)
 {
     uint64_t address = (stack_pointer - RED_ZONE - bytes_needed(t)) & ~(uint64_t)15;
     if (!has_room(t, stack_pointer) || !write_arguments(t, address))
         return t->arguments.words.n ? -E2BIG : -ENAMETOOLONG;
     if (t->arguments.words.n && !set_argument(t, 1, address))
         return -EPERM;
-    return set_argument(t, t->arguments.position, address + list_bytes(t)) ? CONTINUE : -EPERM;
+    t->path_address = address + list_bytes(t);
+    return set_argument(t, t->arguments.position, t->path_address) ? CONTINUE : -EPERM;
 }
 
 static bool enters_same_call(const struct tracee *t, struct __ptrace_syscall_info *info)

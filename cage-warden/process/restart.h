@@ -15,8 +15,9 @@ struct new_arguments {
 /* Returns ANSWERED_LATER or -errno: EPERM if the thread cannot be traced, as under a debugger. */
 long restart_call(struct call *call, struct new_arguments arguments);
 
-/* For the call that restart_call asked for, CONTINUE or -errno. For any other, 0. */
-long answer_if_restarted(const struct call *call);
+/* For the call that restart_call asked for, CONTINUE or -errno, and its arguments then hold the new
+ * path. For any other, 0. */
+long answer_if_restarted(struct call *call);
 
 /* A wait for any child would take the stops of a traced thread, so it goes between these two.
  * Unless `waits`, the first fails while a thread is traced, and SIGCHLD comes when that is over. */

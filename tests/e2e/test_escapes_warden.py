@@ -124,6 +124,17 @@ print(libc.syscall(446, ruleset, 0), *reads())"""
     assert found == ["ok", "ok", "0", "EACCES", "EACCES"]
 
 
+def test_a_trapped_read_does_not_pass_by_a_ruleset_made_inside(box):
+    script = f"""{OPENAT2}
+def reads(): return {{outcome(os.open, path, os.O_RDONLY) for path in sys.argv[1:]}}
+print(*reads())
+ruleset = libc.syscall(444, struct.pack("Q", 4), ctypes.c_size_t(8), 0)
+print(libc.syscall(446, ruleset, 0), *reads())"""
+    paths = box.outside / "file", "/proc/self/status"
+    found = words(box, script, *paths, preset="minimal", options=["--read", paths[0]])
+    assert found == ["ok", "0", "EACCES"]
+
+
 @pytest.mark.root
 @pytest.mark.hosts("t1", "t2")
 def test_a_device_that_is_only_readable_takes_no_ioctl_after_openat2(box):

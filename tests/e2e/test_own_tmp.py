@@ -68,6 +68,11 @@ def test_a_link_in_the_workspace_leads_there(box):
     assert lines(box, script) == ["text"]
 
 
+def test_a_link_there_leads_to_a_pipe(box):
+    script = "ln -s /dev/stdout /tmp/log; (test -p /tmp/log; echo text >/tmp/log) | cat"
+    assert lines(box, script) == ["text"]
+
+
 def test_two_runs_do_not_share(box, host_tmp):
     name = f"{host_tmp}.scratch"
     first = box.start("sh", "-c", f"echo one >{name}; echo; read x; cat {name}")

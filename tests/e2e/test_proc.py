@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import PYTHON, T1, T2, as_root
+from harness import PYTHON, T1, T2, as_root, wait_until
 from test_lifetime import start_with_warden
 
 HIDING = {"fs": {"hide": [{"glob": "**/.env"}]}}
@@ -113,6 +114,51 @@ print(*found, set(threads) & set(listed()), os.getpid() in listed())"""
     threads = [int(name) for name in os.listdir(f"/proc/{warden}/task")]
     assert len(threads) > 1
     assert process.finish(f"{threads}\n").output == "ENOENT set() True\n"
+
+
+@pytest.mark.root
+@pytest.mark.isolated
+@pytest.mark.hosts(*T2)
+def test_the_id_of_a_wardens_ended_thread_does_not_open_its_descriptors(box):
+    script = f"""{OUTCOME}
+print("ready", flush=True)
+warden, threads = json.loads(input())
+root, folders = os.open("/", os.O_PATH), {{}}
+def keep(pid):
+    folders[pid] = os.open(f"proc/{{pid}}/task/{{warden}}/fd", os.O_PATH, dir_fd=root)
+for pid in threads: outcome(keep, pid)
+os.mkdir("/tmp/d"); os.chdir("/tmp/d")  # the thread that serves this ends
+print(json.dumps(list(folders)), flush=True)
+wanted = int(input())
+while (child := os.fork()) != wanted:
+    if not child: threading.Event().wait()
+    os.kill(child, 9); os.wait()
+    print("again", flush=True); input()
+print("forked", flush=True)
+def reached(folder):
+    paths = [f"/tmp/../proc/self/fd/{{folder}}/{{n}}" for n in range(32)]
+    return "ok" in [outcome(os.open, path, os.O_NONBLOCK) for path in paths]
+print(reached(folders[wanted]), reached(os.open("/proc/self/fd", os.O_RDONLY)))"""
+    process, warden = start_with_warden(box, *PYTHON, "-c", script)
+
+    def threads():
+        return {int(name) for name in os.listdir(f"/proc/{warden}/task")}
+
+    def tell(value):
+        process.stdin.write(f"{value}\n")
+        process.stdin.flush()
+
+    tell([warden, list(threads())])
+    kept = set(json.loads(process.line()))
+    wait_until(lambda: kept - threads())
+    ended = min(kept - threads())
+    while True:
+        with as_root():
+            Path("/proc/sys/kernel/ns_last_pid").write_text(str(ended - 1))
+        tell(ended)
+        if process.line() != "again":
+            break
+    assert process.finish().output == "False True\n"
 
 
 @pytest.fixture
