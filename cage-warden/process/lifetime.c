@@ -71,8 +71,9 @@ static void reap(const struct warden *w, bool is_last)
 {
     if (w->run.reports < 0 || !exclude_tracing(is_last))
         return;
+    const int whose = __WALL | __WNOTHREAD; /* our other threads wait for their own children */
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0;)
+    for (pid_t pid; (pid = waitpid(-1, &status, whose | WNOHANG | WUNTRACED | WCONTINUED)) > 0;)
         if (pid == w->run.command)
             fd_send(w->run.reports, &(struct run_report){pid, status}, sizeof(struct run_report),
                     -1);

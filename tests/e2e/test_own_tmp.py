@@ -178,6 +178,17 @@ def test_threads_signals_and_vfork(box, program):
     assert (result.output, result.stderr) == ("last\n", "")
 
 
+def test_the_relays_reaping_does_not_fail_a_bind(box):
+    script = """
+import os, socket
+os.mkdir("/tmp/d")
+if not os.fork():
+    while True: os.chdir("/tmp/d")
+for n in range(300): socket.socket(socket.AF_UNIX).bind(f"/tmp/d/{n}")
+print(len(os.listdir("/tmp/d")))"""
+    assert box.python(script, program="cage-run").output == "300\n"
+
+
 def test_a_traced_program_fails_cleanly(box):
     script = "mkdir /tmp/d; strace -o /dev/null env -C /tmp/d true"
     result = box.sh(script + " || echo refused; ls /tmp/d")
