@@ -91,7 +91,7 @@ static void *take_listener(void *warden)
     ioctl(listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
     w->listener = listener;
     start_recording_versions(w);
-    serve(w);
+    serve(w, 0);
     return NULL;
 }
 

@@ -9,11 +9,11 @@
 #include "cage-warden/process/processes.h"
 #include "cage-warden/process/shells.h"
 #include "cage-warden/process/signals.h"
+#include "cage-warden/processors.h"
 #include "cage-warden/watch.h"
 #include "cage-warden/workers.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 
 enum { NEVER = INT_MAX, RECENT_CALLERS = 8 };
@@ -118,24 +118,12 @@ static bool receive(int listener, struct seccomp_notif *received)
     }
 }
 
-/* A signal can interrupt a call until we have received it. From Linux 6.12, a thread that asks for
- * a short time slice runs sooner after it is woken. */
-static void ask_for_short_slices(void)
-{
-    struct scheduling attributes;
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
-        attributes.policy != SCHED_OTHER)
-        return;
-    attributes.runtime_ns = 100000;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
-void serve(struct warden *w)
+void serve(struct warden *w, unsigned seat)
 {
     struct caller recent[RECENT_CALLERS];
     EACH_OF (caller, recent)
         *caller = (struct caller){.status = -1, .pidfd = -1, .name = -1};
-    ask_for_short_slices();
+    schedule_as_receiver();
     for (struct seccomp_notif received; receive(w->listener, &received);) {
         struct call call = {.warden = w,
                             .plan = w->plan,
@@ -143,15 +131,16 @@ void serve(struct warden *w)
                             .thread = (pid_t)received.pid,
                             .data = received.data,
                             .pattern = filter_match(w->plan->calls, &received.data),
-                            .turn = begin_turn(),
+                            .turn = begin_turn(seat, (pid_t)received.pid),
                             .caller = &recent[received.pid % RECENT_CALLERS]};
         if (call.caller->thread != call.thread)
             forget_caller(call.caller);
         call.caller->thread = call.thread;
         answer(&call);
-        if (!end_turn(call.turn))
+        if (!end_turn(call.turn) || leaves_seat(seat))
             break;
     }
+    unpin_receiver();
     EACH_OF (caller, recent)
         forget_caller(caller);
 }

@@ -4,4 +4,4 @@
 #include "cage-warden/state.h"
 
 /* Returns when the run is over, or when another thread has become the receiver. */
-void serve(struct warden *w);
+void serve(struct warden *w, unsigned seat);

@@ -1,7 +1,9 @@
 #include "cage-warden/workers.h"
 
 #include "base/text.h"
+#include "cage-warden/processors.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -9,6 +11,9 @@
 #include <sys/queue.h>
 
 enum { MOST_WORKERS = 2048, STACK_BYTES = 256 * 1024 };
+enum { MOST_SEATS = 8, SEAT_SHIFT = 56 };
+/* In calls of one thread in a row, or in changes of caller. */
+enum { PIN_AFTER = 4, PIN_FOR = 1024, ALONE_AFTER = 128, CHANGES_PER_CHECK = 8 };
 enum { SLOW_MS = 2, SIGNAL_CHECK_MS = 20 };
 enum { ERESTARTSYS = 512 }; /* on its way out, the kernel makes this a restart or EINTR */
 
@@ -20,10 +25,15 @@ struct waiter {
 
 static struct {
     struct warden *warden;
-    void (*receive)(struct warden *w);
-    /* Odd while the receiver works on a call. Whoever makes it even again is the receiver. */
-    _Atomic uint64_t turn;
+    void (*receive)(struct warden *w, unsigned seat);
+    /* For each seat, with its number in the top bits. Odd while the receiver works on a call.
+     * Whoever makes it even again is the receiver. */
+    _Atomic uint64_t turns[MOST_SEATS];
+    atomic_uint seats; /* a bit for each that is taken */
     atomic_int count;
+
+    _Atomic pid_t caller;
+    atomic_uint streak, changes;
 
     atomic_bool has_monitor, monitor_sleeps;
     int alarm;  /* an eventfd that wakes the monitor */
@@ -36,6 +46,7 @@ bool start_thread(void *(*body)(void *), void *argument)
 {
     pthread_t thread;
     pthread_attr_t attributes;
+    unpin_receiver(); /* or the new thread would be pinned too */
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
@@ -47,38 +58,98 @@ bool start_thread(void *(*body)(void *), void *argument)
 
 static void *monitor(void *unused);
 
-/* Many short runs trap no call, so the first one starts the monitor. */
-uint64_t begin_turn(void)
+static unsigned seat_of(uint64_t turn)
 {
-    if (!workers.has_monitor)
-        workers.has_monitor = start_thread(monitor, NULL);
-    uint64_t turn = ++workers.turn;
-    if (workers.monitor_sleeps && atomic_exchange(&workers.monitor_sleeps, false))
-        eventfd_write(workers.alarm, 1);
-    return turn;
+    return (unsigned)(turn >> SEAT_SHIFT);
+}
+
+static bool is_busy(uint64_t turn)
+{
+    return turn % 2;
 }
 
 bool end_turn(uint64_t turn)
 {
-    return atomic_compare_exchange_strong(&workers.turn, &turn, turn + 1);
+    return atomic_compare_exchange_strong(&workers.turns[seat_of(turn)], &turn, turn + 1);
 }
 
-static void *take_over(void *turn)
+static void *take_seat(void *argument)
 {
-    if (end_turn((uintptr_t)turn))
-        workers.receive(workers.warden);
+    uint64_t turn = (uintptr_t)argument;
+    if (!is_busy(turn) || end_turn(turn))
+        workers.receive(workers.warden, seat_of(turn));
     workers.count--;
     return NULL;
 }
 
-static bool replace_receiver(uint64_t turn)
+static bool start_receiver(uint64_t turn)
 {
-    if (workers.turn != turn)
-        return true;
-    if (++workers.count <= MOST_WORKERS && start_thread(take_over, (void *)(uintptr_t)turn))
+    if (++workers.count <= MOST_WORKERS && start_thread(take_seat, (void *)(uintptr_t)turn))
         return true;
     workers.count--;
     return false;
+}
+
+static bool replace_receiver(uint64_t turn)
+{
+    return workers.turns[seat_of(turn)] != turn || start_receiver(turn);
+}
+
+static int count_idle_receivers(unsigned seats)
+{
+    int idle = 0;
+    for (unsigned seat = 0; seat < MOST_SEATS; seat++)
+        idle += seats & 1U << seat && !is_busy(workers.turns[seat]);
+    return idle;
+}
+
+static void add_seat_if_calls_wait(void)
+{
+    unsigned seats = workers.seats, seat = (unsigned)__builtin_ctz(~seats);
+    struct pollfd waiting = {workers.warden->listener, POLLIN, 0};
+    if (seat >= MOST_SEATS || count_idle_receivers(seats) || poll(&waiting, 1, 0) <= 0)
+        return;
+    if (__builtin_popcount(seats) >= count_processors())
+        return;
+    if (atomic_compare_exchange_strong(&workers.seats, &seats, seats | 1U << seat) &&
+        !start_receiver(workers.turns[seat]))
+        workers.seats &= ~(1U << seat);
+}
+
+bool leaves_seat(unsigned seat)
+{
+    unsigned seats = workers.seats, others = seats & ~(1U << seat);
+    int enough = workers.streak >= ALONE_AFTER ? 1 : 2;
+    return others && count_idle_receivers(others) >= enough &&
+           atomic_compare_exchange_strong(&workers.seats, &seats, others);
+}
+
+/* A receiver stays with a lone caller. Now and then the scheduler may choose a new place for both.
+ */
+static void follow_callers(unsigned seat, pid_t caller)
+{
+    if (atomic_exchange(&workers.caller, caller) != caller) {
+        workers.streak = 0;
+        unpin_receiver();
+        if (++workers.changes % CHANGES_PER_CHECK == 0)
+            add_seat_if_calls_wait();
+    } else if (++workers.streak % PIN_FOR < PIN_AFTER) {
+        unpin_receiver();
+    } else if (workers.seats == 1U << seat) {
+        pin_receiver();
+    }
+}
+
+/* Many short runs trap no call, so the first one starts the monitor. */
+uint64_t begin_turn(unsigned seat, pid_t caller)
+{
+    if (!workers.has_monitor)
+        workers.has_monitor = start_thread(monitor, NULL);
+    uint64_t turn = ++workers.turns[seat];
+    if (workers.monitor_sleeps && atomic_exchange(&workers.monitor_sleeps, false))
+        eventfd_write(workers.alarm, 1);
+    follow_callers(seat, caller);
+    return turn;
 }
 
 bool expect_delay(const struct call *call)
@@ -147,12 +218,25 @@ static void interrupt_waiters(void)
     pthread_mutex_unlock(&workers.lock);
 }
 
+/* Returns whether a call is under way, or has come since `turns` was last filled. */
+static bool read_turns(uint64_t turns[MOST_SEATS])
+{
+    bool active = false;
+    for (unsigned seat = 0; seat < MOST_SEATS; seat++) {
+        uint64_t turn = workers.turns[seat];
+        active |= is_busy(turn) || turn != turns[seat];
+        turns[seat] = turn;
+    }
+    return active;
+}
+
 /* How long the monitor may sleep if no call came during its last sleep. A call or a waiter that
  * comes after the flag is set rings the alarm. */
-static int idle_timeout(uint64_t turn)
+static int idle_timeout(uint64_t turns[MOST_SEATS])
 {
+    unpin_receiver();
     workers.monitor_sleeps = true;
-    if (workers.turn != turn)
+    if (read_turns(turns))
         return SLOW_MS;
     pthread_mutex_lock(&workers.lock);
     bool waiting = !LIST_EMPTY(&workers.waiters);
@@ -163,21 +247,19 @@ static int idle_timeout(uint64_t turn)
 static void *monitor(void *unused)
 {
     long long next_check = 0;
-    for (uint64_t previous = 0;;) {
-        uint64_t turn = workers.turn;
-        bool busy = turn % 2;
-        int timeout = busy || turn != previous ? SLOW_MS : idle_timeout(turn);
+    for (uint64_t turns[MOST_SEATS] = {0};;) {
+        int timeout = read_turns(turns) ? SLOW_MS : idle_timeout(turns);
         struct epoll_event event;
         int ready = epoll_wait(workers.events, &event, 1, timeout);
         eventfd_t rings;
         bool caller_ended = ready > 0 && eventfd_read(workers.alarm, &rings) < 0;
-        if (busy && !ready)
-            replace_receiver(turn);
+        for (unsigned seat = 0; seat < MOST_SEATS && !ready; seat++)
+            if (is_busy(turns[seat]))
+                replace_receiver(turns[seat]);
         if (caller_ended || now_ms() >= next_check) {
             interrupt_waiters();
             next_check = now_ms() + SIGNAL_CHECK_MS;
         }
-        previous = turn;
     }
     return unused;
 }
@@ -187,8 +269,11 @@ static void ignore(int signal)
     (void)signal;
 }
 
-bool workers_start(struct warden *w, void (*receive)(struct warden *w))
+bool workers_start(struct warden *w, void (*receive)(struct warden *w, unsigned seat))
 {
+    for (uint64_t seat = 0; seat < MOST_SEATS; seat++)
+        workers.turns[seat] = seat << SEAT_SHIFT;
+    workers.seats = 1;
     workers.warden = w;
     workers.receive = receive;
     workers.alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -1,6 +1,7 @@
-/* The threads that answer calls. One of them, the receiver, takes call after call. When a call is
- * slow, a new thread becomes the receiver, and the old one ends with its call. So a slow call
- * delays only itself, and a quick one costs no switch of threads. */
+/* The threads that answer calls. A receiver takes call after call. When a call is slow, a new
+ * thread takes the receiver's seat, and the old one ends with its call. So a slow call delays only
+ * itself, and a quick one costs no switch of threads. Every call wakes every idle receiver, so
+ * there are several seats only while calls queue up. */
 #pragma once
 
 #include "cage-warden/call.h"
@@ -8,11 +9,14 @@
 bool start_thread(void *(*body)(void *), void *argument);
 
 /* A monitor thread notices slow calls. `receive` is the loop of each new receiver. */
-bool workers_start(struct warden *w, void (*receive)(struct warden *w));
+bool workers_start(struct warden *w, void (*receive)(struct warden *w, unsigned seat));
 
 /* The receiver brackets each call with these. end_turn says whether it is still the receiver. */
-uint64_t begin_turn(void);
+uint64_t begin_turn(unsigned seat, pid_t caller);
 bool end_turn(uint64_t turn);
+
+/* Between calls. The first seat, 0, is taken from the start, and one always stays taken. */
+bool leaves_seat(unsigned seat);
 
 /* For a call that is about to wait: has a new receiver started at once. */
 bool expect_delay(const struct call *call);

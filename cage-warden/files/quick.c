@@ -9,6 +9,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
+enum { OPENS_PER_PLAIN_ANSWER = 16 };
+
 /* The caller resumes before we have closed our copy of its file. A lock that it took meanwhile
  * would outlast its own close. */
 static pthread_rwlock_t copies = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -90,6 +92,10 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
     long error = may_have_other_names(&st) ? check_other_names(call, fd, path, MAY_READ) : 0;
     if (error)
         return error;
+    /* Only a plain answer draws a caller back that has strayed to another processor. */
+    static _Thread_local unsigned opens;
+    if (++opens % OPENS_PER_PLAIN_ANSWER == 0)
+        return add_descriptor(call, fd, flags & O_CLOEXEC);
     pthread_rwlock_rdlock(&copies);
     long result = answer_with_descriptor(call, fd, flags & O_CLOEXEC);
     fd_close(&fd);
