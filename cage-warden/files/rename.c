@@ -12,6 +12,7 @@
 #include "cage-warden/watch.h"
 #include "rules/globs.h"
 #include "rules/handoff.h"
+#include "rules/may.h"
 
 #include <stdio.h>
 
@@ -175,6 +176,12 @@ static bool compare_entries(const struct search *s, const struct searched_folder
         unsigned before = rights_denied_at(rules, old), afterwards = rights_denied_at(rules, new);
         bool diverts =
             entry->type == NODE_LINK && glob_through(rules, new) && !glob_through(rules, old);
+        bool frees_socket = entry->type == NODE_SOCKET && scratch_at(rules, new) &&
+                            !rules_may(&cx, rules, MAY_CONNECT, old).allowed;
+        if (frees_socket) {
+            c->changed = format(&s->call->cx, "%s", old);
+            return false;
+        }
         if (before != afterwards || diverts) {
             c->changed = format(&s->call->cx, "%s", before & ~afterwards ? old : new);
             return false;
@@ -186,7 +193,11 @@ static bool compare_entries(const struct search *s, const struct searched_folder
 static long check_patterns(struct call *call, const struct place *from, const struct place *to)
 {
     const struct rules *rules = &call->plan->rules;
-    if (!S_ISDIR(from->st.stx_mode) || globs_fare_alike(rules, from->path, to->path))
+    if (!S_ISDIR(from->st.stx_mode))
+        return 0;
+    /* In scratch space, no socket is denied by its name. */
+    bool enters_scratch = scratch_at(rules, to->path) && !scratch_at(rules, from->path);
+    if (!enters_scratch && globs_fare_alike(rules, from->path, to->path))
         return 0;
     if (!be_alone(call))
         return LOOK_AGAIN;

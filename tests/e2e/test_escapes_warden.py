@@ -69,6 +69,15 @@ os.chmod(top, 0o755)"""
     assert words(box, script) == (["EXDEV", "EACCES"] if refused else ["ok", "ok"])
 
 
+@pytest.mark.hosts("t2")
+def test_a_services_socket_does_not_move_into_the_tmp_with_its_folder(box, serve):
+    serve(box.workspace / "a/b/docker.sock")
+    serve(box.workspace / "c/d/plain.sock")
+    script = """for name in "ac":
+    print(outcome(os.rename, name, os.environ["TMPDIR"] + "/" + name))"""
+    assert words(box, script) == ["EACCES", "ok"]
+
+
 @pytest.mark.hosts("t1")
 @pytest.mark.parametrize("name", ["docker.sock", "plain.sock"])
 def test_without_the_guard_a_renamed_socket_is_judged_by_its_first_name(
