@@ -87,7 +87,10 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
         return has_free_descriptors(call, 1) ? -ENOENT : -EMFILE;
     if (fd < 0)
         return NOT_QUICK;
-    if (examine(fd, "", &st) || !is_plain(&st) || (!st.stx_dev_major && !st.stx_size))
+    if (examine(fd, "", &st))
+        return NOT_QUICK;
+    /* A FIFO's writer has been woken, and would lose its reader if we opened it twice. */
+    if (!S_ISFIFO(st.stx_mode) && (!is_plain(&st) || (!st.stx_dev_major && !st.stx_size)))
         return NOT_QUICK;
     long error = may_have_other_names(&st) ? check_other_names(call, fd, path, MAY_READ) : 0;
     if (error)
