@@ -1,6 +1,7 @@
 #include "cage-warden/call.h"
 
 #include "base/text.h"
+#include "cage-warden/workers.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -82,13 +83,15 @@ long read_struct(struct call *call, uint64_t address, uint64_t given, void *byte
     return error;
 }
 
+/* The kernel keeps us from an outsider's memory, but not from our own. */
 long write_bytes(struct call *call, uint64_t address, const void *bytes, size_t length)
 {
     struct iovec ours = {(void *)bytes, length}, theirs = {(void *)address, length};
-    return still_waiting(call) &&
-                   process_vm_writev(call->thread, &ours, 1, &theirs, 1, 0) == (ssize_t)length
-               ? 0
-               : -EFAULT;
+    hold_new_ids();
+    bool written = still_waiting(call) &&
+                   process_vm_writev(call->thread, &ours, 1, &theirs, 1, 0) == (ssize_t)length;
+    release_new_ids();
+    return written ? 0 : -EFAULT;
 }
 
 void forget_caller(struct caller *caller)

@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -42,6 +43,18 @@ static struct {
     LIST_HEAD(, waiter) waiters;
 } workers = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static pthread_rwlock_t starting = PTHREAD_RWLOCK_INITIALIZER;
+
+void hold_new_ids(void)
+{
+    pthread_rwlock_rdlock(&starting);
+}
+
+void release_new_ids(void)
+{
+    pthread_rwlock_unlock(&starting);
+}
+
 bool start_thread(void *(*body)(void *), void *argument)
 {
     pthread_t thread;
@@ -50,10 +63,21 @@ bool start_thread(void *(*body)(void *), void *argument)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_rwlock_wrlock(&starting);
     int error = pthread_create(&thread, &attributes, body, argument);
+    pthread_rwlock_unlock(&starting);
     pthread_attr_destroy(&attributes);
     errno = error;
     return !error;
+}
+
+pid_t start_child(void)
+{
+    pthread_rwlock_wrlock(&starting);
+    pid_t child = fork_quietly(CLONE_FILES, NULL);
+    if (child != 0)
+        pthread_rwlock_unlock(&starting);
+    return child;
 }
 
 static void *monitor(void *unused);

@@ -7,6 +7,11 @@
 #include "cage-warden/call.h"
 
 bool start_thread(void *(*body)(void *), void *argument);
+pid_t start_child(void); /* like fork, but it shares our table of descriptors */
+
+/* Between these two, we start no thread or child, so none takes the id of a caller that ends. */
+void hold_new_ids(void);
+void release_new_ids(void);
 
 /* A monitor thread notices slow calls. `receive` is the loop of each new receiver. */
 bool workers_start(struct warden *w, void (*receive)(struct warden *w, unsigned seat));

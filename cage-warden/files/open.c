@@ -348,7 +348,7 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
     bool in_shm = call->plan->shm && after(r->path, "/dev/shm/");
     if (may_continue(call) && lookup.right == MAY_READ && !in_shm && !call->plan->read_traps)
         return flags & O_PATH ? CONTINUE : watch_read(call, lookup);
-    if (call->pattern->group == CALLS_READ && !call->warden->run_uses_landlock) {
+    if (call->pattern->group == CALLS_READ) {
         long result = open_quickly(call, r->dir, r->path, flags);
         if (result != NOT_QUICK)
             return result;

@@ -6,8 +6,8 @@
 #include "cage-warden/net/first_name.h"
 #include "cage-warden/net/sockets.h"
 #include "cage-warden/watch.h"
+#include "cage-warden/workers.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -85,7 +85,7 @@ static long bind_from(struct call *call, int folder, int fd, const struct addres
     unsigned long long mask = status_field(call, "Umask", 8);
     if (mask > ACCESSPERMS || !still_waiting(call))
         return -ESRCH;
-    pid_t child = fork_quietly(CLONE_FILES, NULL);
+    pid_t child = start_child();
     if (child == 0) {
         umask((mode_t)mask);
         bool bound =
