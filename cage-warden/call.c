@@ -1,6 +1,7 @@
 #include "cage-warden/call.h"
 
 #include "base/text.h"
+#include "cage-warden/processors.h"
 #include "cage-warden/workers.h"
 
 #include <stdlib.h>
@@ -198,7 +199,12 @@ long add_descriptor_as(const struct call *call, int fd, bool closes_on_exec, int
         request.flags = SECCOMP_ADDFD_FLAG_SETFD;
         request.newfd = (unsigned)number;
     }
-    return result_of(ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
+    cpu_set_t processors;
+    bool pinned = pin_caller(call->thread, &processors);
+    long result = result_of(ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
+    if (pinned && (result >= 0 || still_waiting(call)))
+        sched_setaffinity(call->thread, sizeof processors, &processors);
+    return result;
 }
 
 long add_descriptor(const struct call *call, int fd, bool closes_on_exec)

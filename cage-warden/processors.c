@@ -39,17 +39,39 @@ void schedule_as_receiver(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+static _Thread_local pid_t this_thread;
+static _Thread_local size_t this_processor;
+
+static bool pin(pid_t thread)
+{
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(this_processor, &here);
+    return sched_setaffinity(thread, sizeof here, &here) == 0;
+}
+
 void pin_receiver(void)
 {
     if (pinned)
         return;
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET((size_t)sched_getcpu(), &here);
+    this_thread = gettid();
+    this_processor = (size_t)sched_getcpu();
     pthread_mutex_lock(&mutex);
-    if (!pinned && sched_setaffinity(0, sizeof here, &here) == 0)
-        pinned = gettid();
+    if (!pinned && pin(this_thread))
+        pinned = this_thread;
     pthread_mutex_unlock(&mutex);
+}
+
+bool is_pinned(void)
+{
+    return this_thread && pinned == this_thread;
+}
+
+bool pin_caller(pid_t caller, cpu_set_t *own)
+{
+    if (!is_pinned() || sched_getaffinity(caller, sizeof *own, own) < 0)
+        return false;
+    return CPU_ISSET(this_processor, own) && CPU_COUNT(own) > 1 && pin(caller);
 }
 
 void unpin_receiver(void)

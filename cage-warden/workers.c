@@ -14,7 +14,7 @@
 enum { MOST_WORKERS = 2048, STACK_BYTES = 256 * 1024 };
 enum { MOST_SEATS = 8, SEAT_SHIFT = 56 };
 /* In calls of one thread in a row, or in changes of caller. */
-enum { PIN_AFTER = 4, PIN_FOR = 1024, ALONE_AFTER = 128, CHANGES_PER_CHECK = 8 };
+enum { PIN_AFTER = 2, PIN_FOR = 1024, ALONE_AFTER = 128, CHANGES_PER_CHECK = 8 };
 enum { SLOW_MS = 2, SIGNAL_CHECK_MS = 20 };
 enum { ERESTARTSYS = 512 }; /* on its way out, the kernel makes this a restart or EINTR */
 

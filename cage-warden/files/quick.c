@@ -5,11 +5,10 @@
 #include "cage-warden/files/other_names.h"
 #include "cage-warden/files/place.h"
 #include "cage-warden/files/redirect.h"
+#include "cage-warden/processors.h"
 
 #include <pthread.h>
 #include <stdio.h>
-
-enum { OPENS_PER_PLAIN_ANSWER = 16 };
 
 /* The caller resumes before we have closed our copy of its file. A lock that it took meanwhile
  * would outlast its own close. */
@@ -95,9 +94,7 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
     long error = may_have_other_names(&st) ? check_other_names(call, fd, path, MAY_READ) : 0;
     if (error)
         return error;
-    /* Only a plain answer draws a caller back that has strayed to another processor. */
-    static _Thread_local unsigned opens;
-    if (++opens % OPENS_PER_PLAIN_ANSWER == 0)
+    if (is_pinned())
         return add_descriptor(call, fd, flags & O_CLOEXEC);
     pthread_rwlock_rdlock(&copies);
     long result = answer_with_descriptor(call, fd, flags & O_CLOEXEC);
