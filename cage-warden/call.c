@@ -100,6 +100,7 @@ void forget_caller(struct caller *caller)
     fd_close(&caller->status);
     fd_close(&caller->pidfd);
     fd_close(&caller->name);
+    fd_close(&caller->descriptors);
     caller->git_root = 0;
 }
 
@@ -147,6 +148,21 @@ const char *caller_name(struct call *call)
         got = pread(caller->name, name, sizeof name, 0);
     }
     return got > 0 ? substring(&call->cx, name, (size_t)got - 1) : "";
+}
+
+/* Each name of a path in procfs is slow to look up, so the folder of descriptors is kept. */
+ssize_t name_callers_folder(struct call *call, int dir, char path[PATH_MAX])
+{
+    if (dir == AT_FDCWD)
+        return readlink(format(&call->cx, "%d/cwd", call->thread), path, PATH_MAX);
+    struct caller *caller = call->caller;
+    const char *name = format(&call->cx, "%d", dir);
+    ssize_t length = readlinkat(caller->descriptors, name, path, PATH_MAX);
+    if (length >= 0)
+        return length;
+    fd_close(&caller->descriptors);
+    caller->descriptors = open(format(&call->cx, "%d/fd", call->thread), O_PATH | O_CLOEXEC);
+    return readlinkat(caller->descriptors, name, path, PATH_MAX);
 }
 
 long borrow(struct call *call, int fd)

@@ -11,7 +11,7 @@
 /* Descriptors for a recent caller, who will most likely call again. They fail once it is gone. */
 struct caller {
     pid_t thread;
-    int status, pidfd, name;
+    int status, pidfd, name, descriptors;
     pid_t git_root; /* see git/commands.h; 0 until it is known */
 };
 
@@ -101,6 +101,10 @@ pid_t caller_process(struct call *call); /* -1 if it cannot be read */
 
 /* The caller's name for itself, or "". It proves nothing. */
 const char *caller_name(struct call *call);
+
+/* The kernel's path for one of the caller's folders, or for its working one with AT_FDCWD. Returns
+ * the length as readlink does. */
+ssize_t name_callers_folder(struct call *call, int dir, char path[PATH_MAX]);
 
 /* A copy of one of the caller's descriptors, which the call holds. Needs HAS_GETFD. */
 long borrow(struct call *call, int fd);

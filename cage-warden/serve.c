@@ -122,7 +122,7 @@ void serve(struct warden *w, unsigned seat)
 {
     struct caller recent[RECENT_CALLERS];
     EACH_OF (caller, recent)
-        *caller = (struct caller){.status = -1, .pidfd = -1, .name = -1};
+        *caller = (struct caller){.status = -1, .pidfd = -1, .name = -1, .descriptors = -1};
     schedule_as_receiver();
     for (struct seccomp_notif received; receive(w->listener, &received);) {
         struct call call = {.warden = w,

@@ -15,7 +15,7 @@ enum { MOST_WORKERS = 2048, STACK_BYTES = 256 * 1024 };
 enum { MOST_SEATS = 8, SEAT_SHIFT = 56 };
 /* In calls of one thread in a row, or in changes of caller. */
 enum { PIN_AFTER = 2, PIN_FOR = 1024, ALONE_AFTER = 128, CHANGES_PER_CHECK = 8 };
-enum { SLOW_MS = 2, SIGNAL_CHECK_MS = 20 };
+enum { SLOW_MS = 2, RUSH_MS = 10, RUSH_CALLS = 16, SIGNAL_CHECK_MS = 20 };
 enum { ERESTARTSYS = 512 }; /* on its way out, the kernel makes this a restart or EINTR */
 
 struct waiter {
@@ -140,6 +140,11 @@ static void add_seat_if_calls_wait(void)
         workers.seats &= ~(1U << seat);
 }
 
+bool has_several_receivers(void)
+{
+    return __builtin_popcount(workers.seats) > 1;
+}
+
 bool leaves_seat(unsigned seat)
 {
     unsigned seats = workers.seats, others = seats & ~(1U << seat);
@@ -150,7 +155,7 @@ bool leaves_seat(unsigned seat)
 
 /* A receiver stays with a lone caller. Now and then the scheduler may choose a new place for both.
  */
-static void follow_callers(unsigned seat, pid_t caller)
+static void follow_callers(pid_t caller)
 {
     if (atomic_exchange(&workers.caller, caller) != caller) {
         workers.streak = 0;
@@ -159,7 +164,7 @@ static void follow_callers(unsigned seat, pid_t caller)
             add_seat_if_calls_wait();
     } else if (++workers.streak % PIN_FOR < PIN_AFTER) {
         unpin_receiver();
-    } else if (workers.seats == 1U << seat) {
+    } else if (!has_several_receivers()) {
         pin_receiver();
     }
 }
@@ -172,7 +177,7 @@ uint64_t begin_turn(unsigned seat, pid_t caller)
     uint64_t turn = ++workers.turns[seat];
     if (workers.monitor_sleeps && atomic_exchange(&workers.monitor_sleeps, false))
         eventfd_write(workers.alarm, 1);
-    follow_callers(seat, caller);
+    follow_callers(caller);
     return turn;
 }
 
@@ -242,16 +247,16 @@ static void interrupt_waiters(void)
     pthread_mutex_unlock(&workers.lock);
 }
 
-/* Returns whether a call is under way, or has come since `turns` was last filled. */
-static bool read_turns(uint64_t turns[MOST_SEATS])
+/* Counts the calls that are under way, or have come since `turns` was last filled. */
+static uint64_t read_turns(uint64_t turns[MOST_SEATS])
 {
-    bool active = false;
+    uint64_t calls = 0;
     for (unsigned seat = 0; seat < MOST_SEATS; seat++) {
         uint64_t turn = workers.turns[seat];
-        active |= is_busy(turn) || turn != turns[seat];
+        calls += (turn + 1) / 2 - turns[seat] / 2;
         turns[seat] = turn;
     }
-    return active;
+    return calls;
 }
 
 /* How long the monitor may sleep if no call came during its last sleep. A call or a waiter that
@@ -271,8 +276,13 @@ static int idle_timeout(uint64_t turns[MOST_SEATS])
 static void *monitor(void *unused)
 {
     long long next_check = 0;
-    for (uint64_t turns[MOST_SEATS] = {0};;) {
-        int timeout = read_turns(turns) ? SLOW_MS : idle_timeout(turns);
+    uint64_t turns[MOST_SEATS] = {0};
+    for (read_turns(turns);;) {
+        /* While quick calls follow one another, each look would only get in their way. */
+        uint64_t calls = read_turns(turns);
+        int timeout = calls ? SLOW_MS : idle_timeout(turns);
+        if (calls >= RUSH_CALLS)
+            timeout = RUSH_MS;
         struct epoll_event event;
         int ready = epoll_wait(workers.events, &event, 1, timeout);
         eventfd_t rings;

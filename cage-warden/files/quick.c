@@ -6,9 +6,9 @@
 #include "cage-warden/files/place.h"
 #include "cage-warden/files/redirect.h"
 #include "cage-warden/processors.h"
+#include "cage-warden/workers.h"
 
 #include <pthread.h>
-#include <stdio.h>
 
 /* The caller resumes before we have closed our copy of its file. A lock that it took meanwhile
  * would outlast its own close. */
@@ -33,19 +33,14 @@ const struct grant *grant_to_read(const struct plan *plan, const char *path)
 
 /* The kernel's path for the caller's folder. If that has moved or gone, we come to another file or
  * to none, but always to the one that we have judged. */
-static size_t name_folder(const struct call *call, int dir, char path[PATH_MAX])
+static size_t name_folder(struct call *call, int dir, char path[PATH_MAX])
 {
-    char link[sizeof "2147483647/fd/-2147483647"];
-    if (dir == AT_FDCWD)
-        (void)snprintf(link, sizeof link, "%d/cwd", call->thread);
-    else
-        (void)snprintf(link, sizeof link, "%d/fd/%d", call->thread, dir);
-    ssize_t length = readlink(link, path, PATH_MAX);
+    ssize_t length = name_callers_folder(call, dir, path);
     bool is_usable = length > 1 && length < PATH_MAX && *path == '/' && path[length - 1] != ')';
     return is_usable ? (size_t)length : 0;
 }
 
-static bool make_absolute(const struct call *call, int dir, const char *text, char path[PATH_MAX])
+static bool make_absolute(struct call *call, int dir, const char *text, char path[PATH_MAX])
 {
     size_t length = 0;
     if (*text != '/' &&
@@ -119,8 +114,12 @@ long open_quickly(struct call *call, int dir, const char *text, int flags)
     const struct grant *grant = grant_to_read(plan, path);
     if (!grant || grant->direct || path_within(path, "/proc") || path_within(path, "/dev"))
         return NOT_QUICK;
-    if (may_continue(call) && grant->type == NODE_FOLDER && !plan->facts->watch_reads)
-        return meets_link(path) ? NOT_QUICK : CONTINUE;
+    /* A plain answer draws its caller to our processor, so several callers would share one. */
+    if (may_continue(call) && grant->type == NODE_FOLDER && !plan->facts->watch_reads &&
+        !has_several_receivers()) {
+        bool may_follow = !(flags & O_NOFOLLOW) || strchr(text, '/');
+        return may_follow && meets_link(path) ? NOT_QUICK : CONTINUE;
+    }
     if (!rules_may(&call->cx, &plan->rules, MAY_READ, path).allowed)
         return NOT_QUICK;
     return open_and_hand_over(call, path, flags);
