@@ -1,7 +1,6 @@
 #include "cage-warden/call.h"
 
 #include "base/text.h"
-#include "cage-warden/processors.h"
 #include "cage-warden/workers.h"
 
 #include <stdlib.h>
@@ -215,12 +214,7 @@ long add_descriptor_as(const struct call *call, int fd, bool closes_on_exec, int
         request.flags = SECCOMP_ADDFD_FLAG_SETFD;
         request.newfd = (unsigned)number;
     }
-    cpu_set_t processors;
-    bool pinned = pin_caller(call->thread, &processors);
-    long result = result_of(ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
-    if (pinned && (result >= 0 || still_waiting(call)))
-        sched_setaffinity(call->thread, sizeof processors, &processors);
-    return result;
+    return result_of(ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
 }
 
 long add_descriptor(const struct call *call, int fd, bool closes_on_exec)

@@ -1,14 +1,17 @@
 #include "cage-warden/processors.h"
 
-#include "linux/kernel.h"
+#include "linux/tag.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic pid_t pinned;
+static struct {
+    pthread_mutex_t mutex;
+    const struct warden *_Atomic warden; /* NULL if nothing is pinned */
+    pid_t receiver, caller;
+    cpu_set_t callers_own;
+} pins = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 /* The main thread is never pinned. */
 static cpu_set_t all_processors(void)
@@ -39,49 +42,50 @@ void schedule_as_receiver(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-static _Thread_local pid_t this_thread;
-static _Thread_local size_t this_processor;
-
-static bool pin(pid_t thread)
+static bool can_pin(const struct call *call, size_t processor)
 {
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(this_processor, &here);
-    return sched_setaffinity(thread, sizeof here, &here) == 0;
-}
-
-void pin_receiver(void)
-{
-    if (pinned)
-        return;
-    this_thread = gettid();
-    this_processor = (size_t)sched_getcpu();
-    pthread_mutex_lock(&mutex);
-    if (!pinned && pin(this_thread))
-        pinned = this_thread;
-    pthread_mutex_unlock(&mutex);
-}
-
-bool is_pinned(void)
-{
-    return this_thread && pinned == this_thread;
-}
-
-bool pin_caller(pid_t caller, cpu_set_t *own)
-{
-    if (!is_pinned() || sched_getaffinity(caller, sizeof *own, own) < 0)
+    if (sched_getaffinity(call->thread, sizeof pins.callers_own, &pins.callers_own) < 0)
         return false;
-    return CPU_ISSET(this_processor, own) && CPU_COUNT(own) > 1 && pin(caller);
+    return CPU_ISSET(processor, &pins.callers_own) && still_waiting(call);
 }
 
-void unpin_receiver(void)
+void pin_together(const struct call *call)
 {
-    if (!pinned)
+    if (pins.warden || call->plan->calls[CALLS_AFFINITY].action != CALL_ASK)
+        return;
+    size_t processor = (size_t)sched_getcpu();
+    pthread_mutex_lock(&pins.mutex);
+    if (!pins.warden && can_pin(call, processor)) {
+        cpu_set_t one;
+        CPU_ZERO(&one);
+        CPU_SET(processor, &one);
+        pins.receiver = gettid();
+        pins.caller = call->thread;
+        pins.warden = call->warden;
+        sched_setaffinity(pins.receiver, sizeof one, &one);
+        sched_setaffinity(pins.caller, sizeof one, &one);
+    }
+    pthread_mutex_unlock(&pins.mutex);
+}
+
+void unpin(void)
+{
+    if (!pins.warden)
         return;
     cpu_set_t all = all_processors();
-    pthread_mutex_lock(&mutex);
-    if (pinned)
-        sched_setaffinity(pinned, sizeof all, &all);
-    pinned = 0;
-    pthread_mutex_unlock(&mutex);
+    pthread_mutex_lock(&pins.mutex);
+    if (pins.warden) {
+        sched_setaffinity(pins.receiver, sizeof all, &all);
+        if (has_tag(pins.caller, pins.warden->run.tag))
+            sched_setaffinity(pins.caller, sizeof pins.callers_own, &pins.callers_own);
+        pins.warden = NULL;
+    }
+    pthread_mutex_unlock(&pins.mutex);
+}
+
+long on_affinity(struct call *call)
+{
+    (void)call;
+    unpin();
+    return CONTINUE;
 }

@@ -1,23 +1,20 @@
 /* Where and when receivers run. Waking a thread on an idle processor can cost more than a whole
  * call, above all in a virtual machine. The kernel keeps a caller and its receiver together, except
- * when a descriptor is handed over. Nothing here decides a call's result. */
+ * when a descriptor is handed over. So while a lone caller opens file after file, both are pinned
+ * to one processor. That ends before the run can ask about it or pass it on to a child. */
 #pragma once
 
-#include <sched.h>
-#include <stdbool.h>
+#include "cage-warden/call.h"
 
 /* Called by each new receiver. */
 void schedule_as_receiver(void);
 
-/* Keeps this thread on its present processor. At most one thread is pinned. */
-void pin_receiver(void);
-bool is_pinned(void);
+/* Pins this thread and the caller, unless two are pinned already or the run could notice. */
+void pin_together(const struct call *call);
 
-/* Lets the thread that is pinned, if any, run anywhere again. */
-void unpin_receiver(void);
+void unpin(void);
 
-/* If this thread is pinned, pins `caller` beside it and returns true. The caller must get its `own`
- * processors back before it resumes. */
-bool pin_caller(pid_t caller, cpu_set_t *own);
+/* For the calls that tell, set or pass on a thread's processors. */
+long on_affinity(struct call *call);
 
 int count_processors(void);

@@ -25,6 +25,7 @@ static const struct service {
     int checked_from;
 } services[CALL_GROUPS] = {
     [CALLS_LANDLOCK] = {on_landlock, 1},
+    [CALLS_AFFINITY] = {on_affinity, 1},
     [CALLS_EXEC] = {on_exec, 1},
     [CALLS_NEW_PROCESS] = {on_new_process, 1},
     [CALLS_CHILD_HANDLER] = {on_child_handler, 1},
@@ -85,6 +86,9 @@ static long handle(struct call *call)
     const struct service *service = &services[call->pattern->group];
     if (ends_hidden_program(call))
         return -EACCES;
+    /* execve can change a thread's id, and the others can set its processors. */
+    if (call->pattern->group == CALLS_EXEC || call->pattern->group == CALLS_PROCESS)
+        unpin();
     if (rule->action == CALL_DENY)
         return deny_call(call, call->pattern->group);
     if (rule->action != CALL_ASK || !service->handle)
@@ -140,7 +144,7 @@ void serve(struct warden *w, unsigned seat)
         if (!end_turn(call.turn) || leaves_seat(seat))
             break;
     }
-    unpin_receiver();
+    unpin();
     EACH_OF (caller, recent)
         forget_caller(caller);
 }

@@ -59,7 +59,7 @@ bool start_thread(void *(*body)(void *), void *argument)
 {
     pthread_t thread;
     pthread_attr_t attributes;
-    unpin_receiver(); /* or the new thread would be pinned too */
+    unpin(); /* or the new thread would be pinned too */
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
@@ -153,20 +153,21 @@ bool leaves_seat(unsigned seat)
            atomic_compare_exchange_strong(&workers.seats, &seats, others);
 }
 
-/* A receiver stays with a lone caller. Now and then the scheduler may choose a new place for both.
- */
+bool has_lone_caller(void)
+{
+    return workers.streak >= PIN_AFTER && !has_several_receivers();
+}
+
+/* Now and then the scheduler may choose a new place for a lone caller. */
 static void follow_callers(pid_t caller)
 {
-    if (atomic_exchange(&workers.caller, caller) != caller) {
+    bool is_new = atomic_exchange(&workers.caller, caller) != caller;
+    if (is_new)
         workers.streak = 0;
-        unpin_receiver();
-        if (++workers.changes % CHANGES_PER_CHECK == 0)
-            add_seat_if_calls_wait();
-    } else if (++workers.streak % PIN_FOR < PIN_AFTER) {
-        unpin_receiver();
-    } else if (!has_several_receivers()) {
-        pin_receiver();
-    }
+    if (workers.streak++ % PIN_FOR == 0)
+        unpin();
+    if (is_new && ++workers.changes % CHANGES_PER_CHECK == 0)
+        add_seat_if_calls_wait();
 }
 
 /* Many short runs trap no call, so the first one starts the monitor. */
@@ -263,7 +264,7 @@ static uint64_t read_turns(uint64_t turns[MOST_SEATS])
  * comes after the flag is set rings the alarm. */
 static int idle_timeout(uint64_t turns[MOST_SEATS])
 {
-    unpin_receiver();
+    unpin();
     workers.monitor_sleeps = true;
     if (read_turns(turns))
         return SLOW_MS;

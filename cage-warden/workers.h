@@ -23,6 +23,7 @@ bool end_turn(uint64_t turn);
 /* Between calls. The first seat, 0, is taken from the start, and one always stays taken. */
 bool leaves_seat(unsigned seat);
 bool has_several_receivers(void);
+bool has_lone_caller(void);
 
 /* For a call that is about to wait: has a new receiver started at once. */
 bool expect_delay(const struct call *call);

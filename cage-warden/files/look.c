@@ -273,6 +273,8 @@ static long look(struct call *call, const struct form *form)
     const char *text;
     if (read_text(call, call->data.args[form->path], &text) || !*text)
         return CONTINUE;
+    if (form->answer == answer_open)
+        call->warden->has_other_folders = true;
     bool executes = form->answer == answer_exec;
     bool is_frequent = !executes && form->number != SYS_chdir;
     if (is_frequent && is_ordinary(call, text))

@@ -317,12 +317,20 @@ static long open_found(struct call *call, struct opening *o)
     return replaced && place->folder >= 0 && !is_direct ? LOOK_AGAIN : result;
 }
 
+static bool is_granted_whole(const struct call *call, const struct place *place)
+{
+    const struct grant *grant = place->path ? grant_to_read(call->plan, place->path) : NULL;
+    return grant && !grant->direct && !place->redirected;
+}
+
 static long find_and_open(struct call *call, struct lookup lookup, int flags, mode_t mode)
 {
     struct opening o = {.flags = flags, .mode = mode & ALLPERMS};
     long error = locate(call, lookup, &o.place);
     if (error)
         return error;
+    if (o.place.exists && S_ISDIR(o.place.st.stx_mode) && !is_granted_whole(call, &o.place))
+        call->warden->has_other_folders = true;
     long result = open_in_proc(call, &o.place, flags);
     if (result != NOT_IN_PROC)
         return result;

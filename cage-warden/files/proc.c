@@ -8,6 +8,7 @@
 #include "cage-warden/files/missing.h"
 #include "cage-warden/files/proc_listing.h"
 #include "cage-warden/process/restart.h"
+#include "cage-warden/processors.h"
 #include "cage-warden/watch.h"
 #include "linux/tag.h"
 
@@ -113,6 +114,7 @@ static int open_entry(struct call *call, pid_t pid, bool writes)
 static long hand_over_file(struct call *call, int entry, const struct entry_file *file, int flags)
 {
     int passed = flags & (O_ACCMODE | O_APPEND | O_NONBLOCK | O_DIRECTORY | O_NOFOLLOW);
+    unpin();
     int fd = hold(call, open_resolving(entry, file->rest, passed, 0,
                                        RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV));
     return fd < 0 ? -errno : add_descriptor(call, fd, flags & O_CLOEXEC);

@@ -89,8 +89,8 @@ static long open_and_hand_over(struct call *call, const char *path, int flags)
     long error = may_have_other_names(&st) ? check_other_names(call, fd, path, MAY_READ) : 0;
     if (error)
         return error;
-    if (is_pinned())
-        return add_descriptor(call, fd, flags & O_CLOEXEC);
+    if (has_lone_caller())
+        pin_together(call);
     pthread_rwlock_rdlock(&copies);
     long result = answer_with_descriptor(call, fd, flags & O_CLOEXEC);
     fd_close(&fd);
@@ -105,21 +105,34 @@ static bool meets_link(const char *path)
     return fd < 0 && errno == ELOOP;
 }
 
+static bool may_follow(const char *text, int flags)
+{
+    return !(flags & O_NOFOLLOW) || strchr(text, '/');
+}
+
+/* Walking a tree, from folders that the kernel has granted whole. */
+static bool stays_in_granted_folder(const struct call *call, int dir, const char *text, int flags)
+{
+    if (dir == AT_FDCWD || may_follow(text, flags) || streq(text, ".."))
+        return false;
+    return !call->warden->has_other_folders && !call->plan->facts->inherits_folder;
+}
+
 long open_quickly(struct call *call, int dir, const char *text, int flags)
 {
     const struct plan *plan = call->plan;
+    /* A plain answer draws its caller to our processor, so several callers would share one. */
+    bool may_leave = may_continue(call) && !plan->facts->watch_reads && !has_several_receivers();
+    if (may_leave && stays_in_granted_folder(call, dir, text, flags))
+        return CONTINUE;
     char path[PATH_MAX];
     if (!make_absolute(call, dir, text, path) || may_be_redirected(plan, path))
         return NOT_QUICK;
     const struct grant *grant = grant_to_read(plan, path);
     if (!grant || grant->direct || path_within(path, "/proc") || path_within(path, "/dev"))
         return NOT_QUICK;
-    /* A plain answer draws its caller to our processor, so several callers would share one. */
-    if (may_continue(call) && grant->type == NODE_FOLDER && !plan->facts->watch_reads &&
-        !has_several_receivers()) {
-        bool may_follow = !(flags & O_NOFOLLOW) || strchr(text, '/');
-        return may_follow && meets_link(path) ? NOT_QUICK : CONTINUE;
-    }
+    if (may_leave && grant->type == NODE_FOLDER)
+        return may_follow(text, flags) && meets_link(path) ? NOT_QUICK : CONTINUE;
     if (!rules_may(&call->cx, &plan->rules, MAY_READ, path).allowed)
         return NOT_QUICK;
     return open_and_hand_over(call, path, flags);

@@ -41,6 +41,8 @@ static void lower_process_calls(struct plan *plan)
     calls[CALLS_TERMINAL_INJECTION] = class_rule(plan, CLASS_TERMINAL_INJECTION, pass);
     calls[CALLS_FORK] = policy->fork ? pass : deny(EPERM, "process.fork");
     calls[CALLS_MOUNTING] = calls[CALLS_NEW_NAMESPACE] = class_rule(plan, CLASS_NAMESPACES, allow);
+    if (plan->read_traps & TRAP_TO_HIDE && !plan->rules.waived[CLASS_NAMESPACES])
+        calls[CALLS_AFFINITY] = ask;
     bool judges_programs = policy->exec == EXEC_NEVER || plan->read_traps & TRAP_TO_HIDE;
     calls[CALLS_EXEC] =
         tracks || judges_programs || (facts->watch_reads && plan->listener) ? ask : pass;

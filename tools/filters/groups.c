@@ -77,6 +77,9 @@ const struct source_pattern source_patterns[] = {
     IOCTL(CALLS_TERMINAL_INJECTION, TIOCLINUX),
     IOCTL_TYPE(CALLS_TERMINAL_INJECTION, 'K'), /* a console's key bindings outlast the run */
 
+    {CALLS_AFFINITY, "clone fork vfork sched_getaffinity", ANY},
+    {CALLS_AFFINITY, "sched_setaffinity", .tests = {IS(0, 0)}},
+    {CALLS_AFFINITY, "sched_setaffinity", .tests = {IS(0, OWN_PID)}},
     {CALLS_EXEC, "execve execveat", ANY},
     {CALLS_NEW_PROCESS, "set_robust_list", ANY}, /* glibc's first call in a forked child */
     {CALLS_CHILD_HANDLER, "rt_sigaction", .tests = {IS(0, SIGCHLD), PRESENT(1)}},
