@@ -28,17 +28,24 @@ int count_processors(void)
     return CPU_COUNT(&all);
 }
 
-/* A signal can interrupt a call until we have received it. From Linux 6.12, a thread that asks for
- * a short time slice runs sooner after it is woken. With SCHED_BATCH it does not take the processor
- * back from a caller that has just got its descriptor. */
-void schedule_as_receiver(void)
+/* With SCHED_BATCH a receiver does not take the processor back from a caller that has just got its
+ * descriptor. A signal can interrupt a call until we have received it, and from Linux 6.12 a thread
+ * with a short time slice runs sooner after it is woken. But several such receivers would be back
+ * at the listener early, where one caller draws them all to its processor. */
+void schedule_as_receiver(bool is_one_of_several)
 {
+    enum { SHORT_SLICE_NS = 100000, DEFAULT_SLICE = 0 };
+    static _Thread_local int present_slice = -1;
+    int slice = is_one_of_several ? DEFAULT_SLICE : SHORT_SLICE_NS;
+    if (slice == present_slice)
+        return;
+    present_slice = slice;
     struct scheduling attributes;
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
-        attributes.policy != SCHED_OTHER)
+        (attributes.policy != SCHED_OTHER && attributes.policy != SCHED_BATCH))
         return;
     attributes.policy = SCHED_BATCH;
-    attributes.runtime_ns = 100000;
+    attributes.runtime_ns = (uint64_t)slice;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

@@ -6,8 +6,8 @@
 
 #include "cage-warden/call.h"
 
-/* Called by each new receiver. */
-void schedule_as_receiver(void);
+/* Called before each wait for a call. */
+void schedule_as_receiver(bool is_one_of_several);
 
 /* Pins this thread and the caller, unless two are pinned already or the run could notice. */
 void pin_together(const struct call *call);

@@ -110,6 +110,7 @@ static void answer(struct call *call)
 /* Returns false when no process is left under the filter. */
 static bool receive(int listener, struct seccomp_notif *received)
 {
+    schedule_as_receiver(has_several_receivers());
     for (;;) {
         *received = (struct seccomp_notif){0};
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, received) == 0)
@@ -127,7 +128,6 @@ void serve(struct warden *w, unsigned seat)
     struct caller recent[RECENT_CALLERS];
     EACH_OF (caller, recent)
         *caller = (struct caller){.status = -1, .pidfd = -1, .name = -1, .descriptors = -1};
-    schedule_as_receiver();
     for (struct seccomp_notif received; receive(w->listener, &received);) {
         struct call call = {.warden = w,
                             .plan = w->plan,
