@@ -45,7 +45,7 @@ void schedule_as_receiver(bool is_one_of_several)
         (attributes.policy != SCHED_OTHER && attributes.policy != SCHED_BATCH))
         return;
     attributes.policy = SCHED_BATCH;
-    attributes.runtime_ns = (uint64_t)slice;
+    attributes.runtime_ns = (unsigned)slice;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

@@ -113,6 +113,30 @@ print(os.read(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), 1))
 """
 
 
+PROCESSORS = """import os
+own = os.sched_getaffinity(0)
+def after_reading(ask):
+    for _ in range(50):
+        os.close(os.open("file", os.O_RDONLY))
+    return ask()
+def of_child():
+    if not os.fork():
+        os._exit(os.sched_getaffinity(0) == own)
+    return os.wait()[1] == 256
+def status():
+    return [line for line in open("/proc/self/status") if "Cpus_allowed" in line]
+before = status()
+print(after_reading(lambda: os.sched_getaffinity(0) == own), after_reading(of_child),
+      after_reading(status) == before)
+after_reading(lambda: os.sched_setaffinity(0, {max(own)}))
+print(after_reading(lambda: os.sched_getaffinity(0) == {max(own)}))"""
+
+
+def test_a_reader_and_its_children_keep_their_processors(box):
+    write(box.workspace / "file", "text")
+    assert box.python(PROCESSORS, policy=UNMATCHED).output == "True True True\nTrue\n"
+
+
 def test_a_signal_interrupts_a_blocked_fifo_open_and_leaves_no_writer(box):
     assert box.python(BLOCKED).output == "interrupted\nb''\n"
 
