@@ -20,8 +20,14 @@ import trees
 
 TRUE = ["/bin/true"]
 FILES = 10_000
-HIDDEN = """.env .env.* *.pem *.key *.p12 *.pfx *.kdbx *.tfstate *.tfvars id_rsa* id_ed25519*
-    secrets credentials.json .secret* *.keystore""".split()
+HIDDEN = """.env .env.* *.pem *.key *.p12 *.pfx *.kdbx *.tfstate *.tfvars
+    id_rsa* id_ed25519* secrets credentials.json .secret* *.keystore""".split()
+SEARCHES = [
+    "grep -r TODO",
+    "grep -rniE 'todo|fixme'",
+    "rg -uu -j1 TODO",
+    "rg -uu -j2 TODO",
+]
 UNDO = ["--preset", "agent-workspace", "--undo"]
 
 
@@ -162,6 +168,17 @@ def compile_sources(bench):
     bench.workload("compile 10 files", 11, script, **bench.hiding_cages())
 
 
+def compile_project(bench):
+    """Real sources: our own planner's."""
+    source = Path(__file__).resolve().parents[2] / "lib"
+    with harness.as_root():
+        files = {p.relative_to(source): p.read_text() for p in source.rglob("*.[ch]")}
+    for path, text in files.items():
+        harness.write(bench.box.workspace / path, text)
+    script = "cc -O2 -g -D_GNU_SOURCE -I. -I/usr/include/cjson -c plan/*.c"
+    bench.workload("compile lib/plan", 7, script, **bench.hiding_cages())
+
+
 def read(bench):
     bench.make_tree()
     script = "grep -rc line tree"
@@ -169,13 +186,13 @@ def read(bench):
 
 
 def search_sources(bench):
-    """Real sources: the system's headers. grep stops early if it writes to /dev/null."""
+    """The system's headers. grep would stop early if it wrote to /dev/null."""
     tree = shutil.copytree("/usr/include", bench.box.workspace / "tree", symlinks=True)
-    files = sum(len(names) for _, _, names in os.walk(tree))
+    print(f"{sum(len(names) for _, _, names in os.walk(tree)):,} files")
     os.sync()
-    for search in ("grep -r", "rg -uu -j1", "rg -uu -j2"):
-        script = f"{search} TODO tree >found"
-        bench.workload(f"{search}, {files:,} files", 21, script, **bench.hiding_cages())
+    for search in SEARCHES:
+        script = f"{search} tree >found"
+        bench.workload(search, 21, script, **bench.hiding_cages())
 
 
 def spawn(bench):
@@ -350,6 +367,7 @@ SECTIONS = {
     "rules": rules,
     "search": search,
     "compile": compile_sources,
+    "compile-project": compile_project,
     "read": read,
     "grep": search_sources,
     "spawn": spawn,

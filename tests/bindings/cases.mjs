@@ -71,7 +71,7 @@ tidyTest("a policy file and the link to it are protected", async () => {
 for (const receipt of [false, true]) {
   tidyTest(`a refusal differs from a command that exits 125 (receipt: ${receipt})`, async () => {
     assert.equal((await run(WORKSPACE, sh("exit 125"), { receipt })).status, 125);
-    const policy = { ...DOCUMENT, fs: { hide: [{ glob: "*.pem" }] } };
+    const policy = { ...DOCUMENT, fs: { hide: [{ glob: "*.pem[" }] } };
     const error = await run(policy, ["true"], { receipt }).catch((error) => error);
     assert.ok(error instanceof cage.GapError && error instanceof cage.CageError);
     assert.match(error.gaps[0].subject, /\*\.pem/);
@@ -86,7 +86,7 @@ for (const receipt of [false, true]) {
 }
 
 tidyTest("a refusal may be longer than a pipe", async () => {
-  const hide = Array.from({ length: 3000 }, (_, n) => ({ glob: `*.${n}` }));
+  const hide = Array.from({ length: 3000 }, (_, n) => ({ glob: `*.[${n}` }));
   const { started } = spawn({ ...DOCUMENT, fs: { hide } }, ["true"]);
   await assert.rejects(started, ({ gaps }) => gaps.length === 3000);
 });

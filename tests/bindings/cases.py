@@ -93,7 +93,7 @@ def test_a_policy_file_and_the_link_to_it_are_protected():
 def test_a_refusal_differs_from_a_command_that_exits_125(receipt):
     assert run(WORKSPACE, sh("exit 125"), receipt=receipt).returncode == 125
     with pytest.raises(GapError) as caught:
-        run({**DOCUMENT, "fs": {"hide": [{"glob": "*.pem"}]}}, "true", receipt=receipt)
+        run({**DOCUMENT, "fs": {"hide": [{"glob": "*.pem["}]}}, "true", receipt=receipt)
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.code == "gaps" and "*.pem" in error.gaps[0]["subject"]
     assert error.gaps[0]["remedy"] in str(error)
@@ -110,7 +110,7 @@ def test_a_failed_execve_is_an_error(receipt):
 
 
 def test_a_refusal_may_be_longer_than_a_pipe():
-    hide = [{"glob": f"*.{number}"} for number in range(3000)]
+    hide = [{"glob": f"*.[{number}"} for number in range(3000)]
     with pytest.raises(GapError) as caught:
         run({**DOCUMENT, "fs": {"hide": hide}}, ["true"])
     assert len(caught.value.gaps) == 3000

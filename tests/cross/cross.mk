@@ -25,7 +25,7 @@ $(ARM64)/root/unpacked:
 cross-arm64: $(ARM64)/root/unpacked
 	$(MAKE) --no-print-directory B=$(ARM64) AR=aarch64-linux-gnu-ar \
 		CC='aarch64-linux-gnu-gcc -B$(ARM64)/root/usr/lib/aarch64-linux-gnu' \
-		CPPFLAGS='-isystem $(ARM64)/root/usr/include' CFLAGS='$(CFLAGS) -Werror' \
+		CPPFLAGS='-isystem $(ARM64)/root/usr/include -Werror' \
 		LDFLAGS=-Wl,--fatal-warnings PKG_CONFIG='$(ARM64_PKG_CONFIG)' all
 	for program in $(PROGRAMS); do \
 		aarch64-linux-gnu-readelf -h $(ARM64)/$$program | grep -q AArch64 || exit; done

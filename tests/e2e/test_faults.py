@@ -136,6 +136,8 @@ class Launch:
 
     def start_with_helper_traced(self, options, stray):
         call, only, earlier = HELPERS[self.role]
+        if self.role == "warden" and self.box.tier == "t1":
+            call, earlier = "capget", 0  # the follower's parent calls close_range too
         self.stops.unlink(missing_ok=True)
         stop = ["-e", f"trace={call}", "-e", f"inject={call}:signal=STOP:when=1"]
         process = self.start("-f", "-o", self.stops, *only, *stop, stray=stray)
@@ -223,6 +225,7 @@ def test_a_failing_call_leaves_the_command_caged_or_unstarted(box, server, role)
     if YAMA.exists() and YAMA.read_text() != "0\n":
         pytest.skip("Yama keeps strace from attaching")
     box.make_repository()
+    box.run("true")  # the first launch makes the state folder
     launch, before = Launch(box, server, role), living()
     outcomes, faults = collections.Counter(), []
     calls = launch.calls()
@@ -231,6 +234,8 @@ def test_a_failing_call_leaves_the_command_caged_or_unstarted(box, server, role)
         ran, wrong = launch.attempt("-e", f"trace={name}", "-e", inject)
         faults += [f"{line[:200]}\n    {fault}" for fault in wrong]
         injected = "(INJECTED)" in launch.log.read_text()
+        if not injected:
+            print("missed:", line[:200])
         outcomes["missed" if not injected else "ran" if ran else "refused"] += 1
     print(dict(outcomes))
     assert not faults, "\n".join(faults)

@@ -239,9 +239,9 @@ def test_a_cage_inside_a_guarded_cage_is_refused(box):
     assert (result.returncode, json.loads(result.stdout)["code"]) == (125, "nested")
 
 
+@pytest.mark.hosts("t1")
 def test_a_cage_that_needs_no_warden_works_inside_a_minimal_one(box):
-    if box.tier != "t1":
-        pytest.skip("on T2 the outer cage withholds Landlock")
+    """Elsewhere the outer cage withholds Landlock or openat2."""
     launcher = box.prefix / "bin/cage-exec"
     file = write(box.workspace / "file", "text")
     inner = [launcher, "--preset", "minimal"]

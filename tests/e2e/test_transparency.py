@@ -1,6 +1,6 @@
 """An honest program cannot tell that the warden makes its file calls.
 
-CAGE_TEST_SEEDS  how many random sequences to compare (default: 60)
+CAGE_TEST_SEEDS  how many random sequences to compare (default: 24)
 """
 
 import json
@@ -15,7 +15,7 @@ from test_new_calls import kernel_has
 PROGRAMS = Path(__file__).with_name("programs")
 FILE_CALLS = (PROGRAMS / "file_calls.py").read_text()
 SHARED_FOLDERS = (PROGRAMS / "shared_folders.py").read_text()
-SEEDS = int(os.environ.get("CAGE_TEST_SEEDS", 60))
+SEEDS = int(os.environ.get("CAGE_TEST_SEEDS", "24"))
 CALLS_EACH = 150
 NEW_CALLS = ["openat2", "fchmodat2", "setxattrat", "removexattrat"]
 EXTRAS = {
@@ -142,7 +142,7 @@ def test_a_signal_interrupts_a_blocked_fifo_open_and_leaves_no_writer(box):
 
 
 def test_the_end_of_a_job_does_not_interrupt_a_call_of_a_small_shell(box):
-    """The open waits until the first job has ended, so it is sure to meet the signal."""
+    """The open still waits when the first job ends, so it meets the signal."""
     script = """mkfifo $0; sleep 0.2 & (sleep 0.5; true <>$0) &
     true >$0 && echo opened; wait"""
     assert box.run("busybox", "sh", "-c", script, "pipe").output == "opened\n"

@@ -342,9 +342,9 @@ Test(plan_anchors, a_first_part_that_may_be_a_file_is_still_never_a_link)
 Test(plan_case, other_spellings_are_protected_only_where_the_file_system_folds_them)
 {
     CTX(cx);
-    const char *const *spellings = LIST(".ENVRC", ".Git/Config", "MAKEFILE", ".envrc.",
-                                        ".v\u017fcode/x", "Ma\u212aefile", ".g\u200cit/hooks/x",
-                                        "M\u034fake\ufe0ffile", "Makefile\U000e0001\u00ad");
+    const char *const *spellings =
+        LIST(".ENVRC", ".Git/Config", "MAKEFILE", ".envrc.", ".v\u017fcode/x", "Ma\u212aefile",
+             ".g\u200cit/hooks/x", "M\u034fake\ufe0ffile", "Makefile\U000e0001\u00ad");
     const struct plan *plan = plan_on(&cx, T2, "'fs':{'write':['.'],'protect':['Makefile']}");
     expect_in_workspace(plan, spellings, "rw");
     disk.folds_case = true;
