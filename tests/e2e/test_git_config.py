@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import pytest
 from harness import rounds, write
 
+pytestmark = pytest.mark.hosts("t1", "t2")
 WAIVER = ["--waive", "trust-handoff"]
 with_and_without_waiver = pytest.mark.parametrize(
     "waived", [False, True], ids=["guarded", "waived"]
