@@ -123,6 +123,12 @@ static bool receive(int listener, struct seccomp_notif *received)
     }
 }
 
+static bool only_reads(const struct call *call)
+{
+    enum call_group group = call->pattern ? call->pattern->group : CALL_GROUPS;
+    return group == CALLS_EXEC || group == CALLS_READ || group == CALLS_LOOK_BY_PATH;
+}
+
 void serve(struct warden *w, unsigned seat)
 {
     struct caller recent[RECENT_CALLERS];
@@ -135,8 +141,8 @@ void serve(struct warden *w, unsigned seat)
                             .thread = (pid_t)received.pid,
                             .data = received.data,
                             .pattern = filter_match(w->plan->calls, &received.data),
-                            .turn = begin_turn(seat, (pid_t)received.pid),
                             .caller = &recent[received.pid % RECENT_CALLERS]};
+        call.turn = begin_turn(seat, call.thread, only_reads(&call));
         if (call.caller->thread != call.thread)
             forget_caller(call.caller);
         call.caller->thread = call.thread;

@@ -12,6 +12,7 @@
 #include <sys/queue.h>
 
 enum { MOST_WORKERS = 2048, STACK_BYTES = 256 * 1024 };
+enum { CALLS_TO_LOAD = 8 };
 enum { MOST_SEATS = 8, SEAT_SHIFT = 56 };
 /* In calls of one thread in a row, or in changes of caller. */
 enum { PIN_AFTER = 2, PIN_FOR = 1024, ALONE_AFTER = 128, CHANGES_PER_CHECK = 8 };
@@ -170,11 +171,18 @@ static void follow_callers(pid_t caller)
         add_seat_if_calls_wait();
 }
 
-/* Many short runs trap no call, so the first one starts the monitor. */
-uint64_t begin_turn(unsigned seat, pid_t caller)
+static bool start_monitor(void)
 {
     if (!workers.has_monitor)
         workers.has_monitor = start_thread(monitor, NULL);
+    return workers.has_monitor;
+}
+
+/* The shortest runs only load their program, and end sooner without a monitor. */
+uint64_t begin_turn(unsigned seat, pid_t caller, bool only_reads)
+{
+    if (!only_reads || workers.turns[0] > 2 * (uint64_t)CALLS_TO_LOAD)
+        start_monitor();
     uint64_t turn = ++workers.turns[seat];
     if (workers.monitor_sleeps && atomic_exchange(&workers.monitor_sleeps, false))
         eventfd_write(workers.alarm, 1);
@@ -210,7 +218,7 @@ static long interruption(const struct call *call)
 long wait_interruptibly(struct call *call, long (*attempt)(struct call *call, const void *work),
                         const void *work)
 {
-    if (!workers.has_monitor || !expect_delay(call))
+    if (!start_monitor() || !expect_delay(call))
         return -ENOMEM;
     OWNED int process = open_pidfd(caller_process(call));
     epoll_ctl(workers.events, EPOLL_CTL_ADD, process,
