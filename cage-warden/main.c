@@ -82,6 +82,7 @@ static void *take_listener(void *warden)
     struct warden *w = warden;
     char word;
     int listener = -1;
+    prepare_to_record_versions(w);
     if (!fd_receive(w->run.channel, &word, 1, &listener) || listener < 0) {
         w->never_started = true;
         signal_pidfd(w->run.command_fd, SIGKILL);
@@ -98,6 +99,7 @@ static void *take_listener(void *warden)
 static bool start_threads(struct ctx *cx, struct warden *w)
 {
     mallopt(M_ARENA_MAX, 1); /* a heap for each thread would take longer to make than it saves */
+    w->started = time(NULL);
     bool started = true;
     if (w->plan->listener)
         started = workers_start(w, serve) && processes_start(w) && start_thread(take_listener, w);

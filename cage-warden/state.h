@@ -19,6 +19,7 @@ struct warden {
     atomic_int listener;
     atomic_bool never_started;  /* the launcher gave up */
     atomic_llong last_write_ms; /* when a call of the write guard last came */
+    time_t started;
     atomic_bool run_uses_landlock;
     atomic_bool has_other_folders; /* the run may hold one that Landlock does not grant whole */
 };

@@ -105,6 +105,16 @@ static bool meets_link(const char *path)
     return fd < 0 && errno == ELOOP;
 }
 
+/* Landlock's rule for a single file is for the one that had the name at the launch. Giving a file a
+ * name changes its ctime. */
+static bool is_as_granted(const struct warden *w, const char *path)
+{
+    enum { LAUNCH_SECONDS = 60 }; /* ample, also for a coarse clock */
+    struct statx st;
+    return !examine(AT_FDCWD, path, &st) && S_ISREG(st.stx_mode) &&
+           st.stx_ctime.tv_sec < w->started - LAUNCH_SECONDS;
+}
+
 static bool may_follow(const char *text, int flags)
 {
     return !(flags & O_NOFOLLOW) || strchr(text, '/');
@@ -133,6 +143,8 @@ long open_quickly(struct call *call, int dir, const char *text, int flags)
         return NOT_QUICK;
     if (may_leave && grant->type == NODE_FOLDER)
         return may_follow(text, flags) && meets_link(path) ? NOT_QUICK : CONTINUE;
+    if (may_leave && is_as_granted(call->warden, path))
+        return CONTINUE;
     if (!rules_may(&call->cx, &plan->rules, MAY_READ, path).allowed)
         return NOT_QUICK;
     return open_and_hand_over(call, path, flags);

@@ -101,15 +101,27 @@ void finish_recording_versions(void)
 /* A short run is over by then, so this takes nothing from its start. */
 static void *record_soon(void *unused)
 {
-    usleep(2000);
+    enum { DELAY_US = 2000 };
+    while (!recorder)
+        usleep(DELAY_US);
+    usleep(DELAY_US);
     finish_recording_versions();
     return unused;
 }
 
+static bool records_versions(const struct warden *w)
+{
+    return w->run.trust >= 0 && w->plan->guard;
+}
+
 void start_recording_versions(struct warden *w)
 {
-    if (w->run.trust < 0 || !w->plan->guard)
-        return;
-    recorder = w;
-    start_thread(record_soon, NULL);
+    if (records_versions(w))
+        recorder = w;
+}
+
+void prepare_to_record_versions(const struct warden *w)
+{
+    if (records_versions(w))
+        start_thread(record_soon, NULL);
 }

@@ -14,3 +14,6 @@ void record_version(struct call *call, const char *path, struct content content)
 /* Records the protected files at the top of each writable tree, beside the run. */
 void start_recording_versions(struct warden *w);
 void finish_recording_versions(void);
+
+/* Starts the thread for that, while no call is waiting for us yet. */
+void prepare_to_record_versions(const struct warden *w);
