@@ -21,10 +21,8 @@ with_and_without_waiver = pytest.mark.parametrize(
 # The cases that the cage does not stop.
 OPEN = [
     "below-git-folder",
-    "nested-made-bare",
     "the-hosts",
     "seen-from-worktree",
-    "name-in-worktree",
 ]
 
 
