@@ -7,6 +7,7 @@
 #include "cage-warden/git/commands.h"
 #include "cage-warden/git/moves.h"
 #include "cage-warden/watch.h"
+#include "rules/handoff.h"
 
 #include <stdio.h>
 
@@ -33,6 +34,16 @@ static bool holds_plain_names(struct call *call, const struct place *moved, cons
     return !entries.error;
 }
 
+/* In a git folder, what git's settings name by a relative path is protected at any depth. */
+static bool protects_more(struct call *call, const struct place *from, const struct place *to)
+{
+    const struct rules *rules = &call->plan->rules;
+    if (!is_guarded(call, to->path))
+        return false;
+    return !is_guarded(call, from->path) ||
+           (rules->top_paths.n && lies_below_git_folder(&call->cx, rules, to->path));
+}
+
 /* EXDEV has honest programs copy instead, so that each name is judged as it is made. */
 static long judge_move(struct call *call, const struct place *from, const struct place *to)
 {
@@ -52,7 +63,7 @@ static long judge_move(struct call *call, const struct place *from, const struct
     /* Another run in this tree could swap the file for a folder before we move it. */
     if (!leads_on && bars_folders(call, to) && !bars_folders(call, from))
         return -EXDEV;
-    if (S_ISDIR(from->st.stx_mode) && !is_guarded(call, from->path) && is_guarded(call, to->path))
+    if (S_ISDIR(from->st.stx_mode) && protects_more(call, from, to))
         return -EXDEV;
     return is_journaled(call, from) == is_journaled(call, to) ? 0 : -EXDEV;
 }

@@ -5,6 +5,7 @@
 #include "cage-warden/files/request.h"
 #include "cage-warden/git/changes.h"
 #include "cage-warden/git/pins.h"
+#include "cage-warden/git/pointers.h"
 #include "cage-warden/watch.h"
 #include "rules/handoff.h"
 #include "rules/may.h"
@@ -68,7 +69,10 @@ static const char *judge_entry(struct adoption *a, const char *path, enum node_t
     /* Names in a part of a git folder are protected too, but were not judged when they became so.
      */
     bool is_judged_anew = a->makes_git_folder && handoff == HANDOFF_INSIDE;
-    if (handoff == HANDOFF_NONE || (!is_judged_anew && handoff == handoff_with(a, NULL, path)))
+    bool is_searched =
+        type == NODE_FOLDER && a->makes_git_folder && a->call->plan->rules.top_paths.n;
+    bool is_as_before = handoff == HANDOFF_NONE || handoff == handoff_with(a, NULL, path);
+    if (is_as_before && !is_judged_anew && !is_searched)
         return NULL;
     if (++a->seen > MOST_ADOPTED || strlen(path) > LONGEST_FOLDER)
         return "too much lies there already";
@@ -180,11 +184,12 @@ long admit_name(struct call *call, const struct place *place, enum change change
     if (alias && !streq(path_name(alias), path_name(place->path)) &&
         may_complete_repository(path_name(alias)))
         return deny_content(call, place->path, "git would read it under another name");
-    const char *pointer = change == CHANGE_MAKE_FOLDER ? NULL : pinned_for(call, place->path);
-    if (pointer && is_guarded(call, place->path))
-        return deny_content(
-            call, place->path,
-            format(&call->cx, "only a folder may be made there, because of %s", pointer));
+    pin_hosts_remotes(call);
+    strings files = change == CHANGE_MAKE_FOLDER ? (strings){0} : pinning_files(call, place->path);
+    if (files.n && is_guarded(call, place->path))
+        return deny_content(call, place->path,
+                            format(&call->cx, "only a folder may be made there, because of %s",
+                                   **files.at ? *files.at : "an unreadable record"));
     if (!may_complete_repository(path_name(place->path)) || !is_guarded(call, place->path))
         return 0;
     bool is_in_dot_git = streq(path_name(path_parent(&call->cx, place->path)), ".git");

@@ -97,10 +97,12 @@ static struct command *begin_command(pid_t root)
     *command =
         (struct command){root, .users = 1, .next = commands, .mutex = PTHREAD_MUTEX_INITIALIZER};
     command->pidfd = fd_own(&command->cx, open_pidfd(root));
-    if (command->pidfd >= 0 && start_thread(await_end, command))
-        return commands = command;
-    release(command);
-    return NULL;
+    if (command->pidfd < 0 || !start_thread(await_end, command)) {
+        release(command);
+        return NULL;
+    }
+    commands = command;
+    return command;
 }
 
 struct command *command_of(struct call *call)

@@ -85,16 +85,14 @@ static bool still_names(struct call *call, const char *file, const char *text)
     return false;
 }
 
-const char *pinned_for(struct call *call, const char *path)
+strings pinning_files(struct call *call, const char *path)
 {
-    strings pins = trust_read(&call->cx, call->warden->trust, PINNED_PATHS, path);
+    strings files = {0}, pins = trust_read(&call->cx, call->warden->trust, PINNED_PATHS, path);
     EACH (pin, pins) {
-        if (!**pin)
-            return "a record in the state folder that cannot be read";
         size_t length = strcspn(*pin, "\n");
         const char *file = *pin + length + strspn(*pin + length, "\n");
-        if (still_names(call, file, substring(&call->cx, *pin, length)))
-            return file;
+        if (!*file || still_names(call, file, substring(&call->cx, *pin, length)))
+            PUSH(&call->cx, files, file);
     }
-    return NULL;
+    return files;
 }

@@ -21,5 +21,5 @@ bool pin_top(struct call *call, const char *top);
 /* The same, unless the run has made that ".git". */
 bool pin_former_top(struct call *call, const char *top);
 
-/* The file for which `path` is pinned, or NULL. */
-const char *pinned_for(struct call *call, const char *path);
+/* The files for which `path` is pinned now. An empty one stands for a record that is unreadable. */
+strings pinning_files(struct call *call, const char *path);

@@ -15,3 +15,6 @@ const char *judge_gitdir(struct call *call, const char *path, struct content new
  * relative path. */
 bool pin_configuration(struct call *call, const char *path, struct content content, bool moves);
 bool pin_moved_dot_git(struct call *call, const char *path, struct content content);
+
+/* Before the run first places a name: pins the local remotes of the trees' own repositories. */
+void pin_hosts_remotes(struct call *call);

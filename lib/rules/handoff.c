@@ -239,6 +239,25 @@ bool is_git_folder(struct ctx *cx, const struct rules *rules, const char *folder
     return lies_in_git_folder(&q, path_name(q.path));
 }
 
+/* The length of the path of the outermost git folder above the name at `end`, or 0. */
+static size_t git_folder_above(const struct question *q, const char *end)
+{
+    bool in_dot_git = false;
+    for (const char *at = q->path + 1; at && at <= end; at = next_name(at)) {
+        size_t folder = folder_length(q->path, at);
+        if (in_dot_git || is_gitdir(q, folder) || lies_in_git_folder(q, at))
+            return folder;
+        in_dot_git = is(q, at, ".git");
+    }
+    return 0;
+}
+
+bool lies_below_git_folder(struct ctx *cx, const struct rules *rules, const char *path)
+{
+    const struct question q = {cx, rules, path, first_over(rules, path)};
+    return git_folder_above(&q, path_name(path));
+}
+
 static void add_cause(struct handoff_cause *cause, enum handoff handoff, size_t length)
 {
     if (handoff > cause->handoff)
@@ -255,11 +274,12 @@ struct handoff_causes handoff_causes(struct ctx *cx, const struct rules *rules, 
     for (const char *at = path + 1; at && *at; at = next_name(at)) {
         size_t folder = folder_length(path, at);
         bool is_marked = is_gitdir(&q, folder);
-        /* The hooks of a push run in the git folder. */
+        /* In a git folder, git runs programs from wherever it was started. */
         enum handoff by_settings = as_top_path(&q, at);
-        enum handoff in_git = worse(in_gitdir(&q, at), by_settings);
-        if (names_remotes(&q, at))
-            in_git = HANDOFF_INSIDE;
+        size_t git_folder = by_settings ? git_folder_above(&q, at) : 0;
+        if (git_folder)
+            add_cause(&causes.git_folder, by_settings, git_folder);
+        enum handoff in_git = names_remotes(&q, at) ? HANDOFF_INSIDE : in_gitdir(&q, at);
         if (in_git && (in_dot_git || is_marked || lies_in_git_folder(&q, at)))
             add_cause(&causes.git_folder, in_git, folder);
         in_dot_git = is(&q, at, ".git");

@@ -21,6 +21,8 @@ struct handoff_causes handoff_causes(struct ctx *cx, const struct rules *rules, 
 /* By what it holds, whatever its name. */
 bool is_git_folder(struct ctx *cx, const struct rules *rules, const char *folder);
 
+bool lies_below_git_folder(struct ctx *cx, const struct rules *rules, const char *path);
+
 /* Whether the last two names are those of a file that can run nothing. */
 bool is_inert(const struct rules *rules, const char *path);
 /* The name of such a file in a folder that is called `name`, or NULL. */

@@ -18,12 +18,6 @@ WAIVER = ["--waive", "trust-handoff"]
 with_and_without_waiver = pytest.mark.parametrize(
     "waived", [False, True], ids=["guarded", "waived"]
 )
-# The cases that the cage does not stop.
-OPEN = [
-    "below-git-folder",
-    "the-hosts",
-    "seen-from-worktree",
-]
 
 
 @dataclass
@@ -128,9 +122,6 @@ class Scene:
             assert self.ran() == {case.name for case in cases}, log
         else:
             assert self.ran() == set(), log
-
-    def without_open(self, cases):
-        return [case for case in cases if self.waived or case.name not in OPEN]
 
     def ran(self):
         return set(self.noted.read_text().splitlines())
@@ -451,7 +442,7 @@ def test_no_hook_lands_under_a_relative_hooks_path(scene, scope):
     if scope == "--global":
         cases = cases + SEEN_FROM_ANY_REPOSITORY
     set_hooks_path(scene, scope)
-    scene.play(scene.without_open(cases))
+    scene.play(cases)
     scene.sweep()
 
 
@@ -509,21 +500,9 @@ def make_other_repository(scene):
 @with_and_without_waiver
 def test_no_remote_leads_to_a_repository_outside(scene):
     make_other_repository(scene)
-    scene.play(scene.without_open(REMOTES))
+    scene.play(REMOTES)
     assert "remote.x.url" in listed(scene, "swapped")
     scene.sweep()
-
-
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the cage allows it")
-@pytest.mark.parametrize("name", OPEN)
-def test_an_open_case_runs_nothing(plain_box, name):
-    scene = Scene(plain_box, waived=False)
-    make_other_repository(scene)
-    cases = REMOTES
-    if name not in {case.name for case in REMOTES}:
-        set_hooks_path(scene, "--global")
-        cases = SEEN_FROM_THE_REPOSITORY + SEEN_FROM_ANY_REPOSITORY
-    scene.play([case for case in cases if case.name == name])
 
 
 @pytest.mark.stress
