@@ -53,6 +53,7 @@ def test_handoff_files_links_and_repositories_are_listed(box):
         ("trust_handoff", "removed", ".npmrc"),
         ("trust_handoff", "made", ".vscode/tasks.json"),
         ("trust_handoff", "made", "sub/.git/config"),
+        ("trust_handoff", "made", "bare/config"),
         ("symlinks", "made", "new"),
         ("symlinks", "changed", "old"),
         ("repositories", "made", "sub/.git"),
@@ -65,8 +66,8 @@ def test_handoff_files_links_and_repositories_are_listed(box):
 @pytest.mark.parametrize("name", ["hooks/update", "config", "config.worktree"])
 def test_a_change_to_what_a_bare_repository_obeys_is_listed(box, name):
     box.git("init", "-q", "--bare", "bare")
-    assert box.sh(f"echo '#' >>bare/{name}", **auditing(box)).output == ""
-    assert len(findings(box)) == 1
+    assert box.sh(f"echo '#' >>bare/{name}", **auditing(box, *WAIVED)).output == ""
+    assert f"bare/{name}" in {path for _, _, path in findings(box)}
 
 
 def test_a_change_through_a_mapping_on_a_tmpfs_is_listed(new_box, host):
