@@ -154,9 +154,10 @@ bool leaves_seat(unsigned seat)
            atomic_compare_exchange_strong(&workers.seats, &seats, others);
 }
 
+/* Only the monitor would unpin a caller that makes no further call. */
 bool has_lone_caller(void)
 {
-    return workers.streak >= PIN_AFTER && !has_several_receivers();
+    return workers.has_monitor && workers.streak >= PIN_AFTER && !has_several_receivers();
 }
 
 /* Now and then the scheduler may choose a new place for a lone caller. */
