@@ -204,32 +204,33 @@ bool has_free_descriptors(struct call *call, unsigned count)
     return found >= count;
 }
 
-/* Not with SECCOMP_ADDFD_FLAG_SEND: the caller would resume while we still hold the file, which
- * keeps its locks alive after the caller's close, and keeps it from being executed. */
-long add_descriptor_as(const struct call *call, int fd, bool closes_on_exec, int number)
+static long copy_to_caller(const struct call *call, int fd, bool closes_on_exec, unsigned flags,
+                           int number)
 {
-    struct seccomp_notif_addfd request = {
-        .id = call->id, .srcfd = (unsigned)fd, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
-    if (number >= 0) {
-        request.flags = SECCOMP_ADDFD_FLAG_SETFD;
-        request.newfd = (unsigned)number;
-    }
+    struct seccomp_notif_addfd request = {.id = call->id,
+                                          .flags = flags,
+                                          .srcfd = (unsigned)fd,
+                                          .newfd = (unsigned)number,
+                                          .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
     return result_of(ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
 }
 
+/* Not with SECCOMP_ADDFD_FLAG_SEND: the caller would resume while we still hold the file, which
+ * keeps its locks alive after the caller's close, and keeps it from being executed. */
 long add_descriptor(const struct call *call, int fd, bool closes_on_exec)
 {
-    return add_descriptor_as(call, fd, closes_on_exec, -1);
+    return copy_to_caller(call, fd, closes_on_exec, 0, 0);
+}
+
+long add_descriptor_as(const struct call *call, int fd, bool closes_on_exec, int number)
+{
+    return copy_to_caller(call, fd, closes_on_exec, SECCOMP_ADDFD_FLAG_SETFD, number);
 }
 
 long answer_with_descriptor(const struct call *call, int fd, bool closes_on_exec)
 {
-    struct seccomp_notif_addfd request = {.id = call->id,
-                                          .flags = SECCOMP_ADDFD_FLAG_SEND,
-                                          .srcfd = (unsigned)fd,
-                                          .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
-    return ioctl(call->warden->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? -errno
-                                                                                  : ANSWERED_LATER;
+    long result = copy_to_caller(call, fd, closes_on_exec, SECCOMP_ADDFD_FLAG_SEND, 0);
+    return result < 0 ? result : ANSWERED_LATER;
 }
 
 const char *own_link(struct call *call, int fd)
