@@ -40,41 +40,34 @@ bool helper_report(struct ctx *cx, int channel, bool ready)
     return flat_send(channel, &answer);
 }
 
-/* /proc/loadavg ends with "RUNNABLE/ALL PID". */
-static long runnable_tasks(void)
-{
-    CTX(cx);
-    char *text = file_read_all(&cx, AT_FDCWD, "/proc/loadavg", 256);
-    char *slash = text ? strchr(text, '/') : NULL;
-    if (!slash)
-        return LONG_MAX;
-    *slash = '\0';
-    const char *space = strrchr(text, ' ');
-    return space ? strtol(space, NULL, 10) : LONG_MAX;
-}
-
 void move_to_other_processors(pid_t child)
 {
-    static long runnable; /* counted once, as later our own helpers would count too */
-    if (!runnable)
-        runnable = runnable_tasks();
     cpu_set_t others;
     int own = sched_getcpu();
-    if (own < 0 || sched_getaffinity(0, sizeof others, &others) < 0 ||
-        runnable > CPU_COUNT(&others))
+    if (own < 0 || sched_getaffinity(0, sizeof others, &others) < 0)
         return;
     CPU_CLR((size_t)own, &others);
     sched_setaffinity(child, sizeof others, &others);
 }
 
+static void copy_processors(pid_t from, pid_t to)
+{
+    cpu_set_t all;
+    if (sched_getaffinity(from, sizeof all, &all) == 0)
+        sched_setaffinity(to, sizeof all, &all);
+}
+
+void share_processors(pid_t child)
+{
+    if (child > 0)
+        copy_processors(0, child);
+}
+
 void regain_processors(int channel)
 {
     struct ucred launcher;
-    cpu_set_t all;
-    if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &launcher, &(socklen_t){sizeof launcher}) < 0)
-        return;
-    if (sched_getaffinity(launcher.pid, sizeof all, &all) == 0)
-        sched_setaffinity(0, sizeof all, &all);
+    if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &launcher, &(socklen_t){sizeof launcher}) == 0)
+        copy_processors(launcher.pid, 0);
 }
 
 /* The limit on the size of files holds for it too, and the command must inherit that unchanged. */

@@ -21,9 +21,12 @@ int shared_memory(size_t size);
 void *map_shared(int fd, size_t size);
 
 /* The kernel often queues a new child behind its parent, even beside an idle processor, and draws
- * it back there whenever the parent wakes it. If one is idle, this keeps the child off ours. */
+ * it back there whenever the parent wakes it. This keeps the child off ours. */
 void move_to_other_processors(pid_t child);
 
-/* Undoes that in a helper whose launcher waits for its report. Threads and children inherit the
+/* Undoes that before we wait for the child, as the others may be taken by more urgent work. */
+void share_processors(pid_t child);
+
+/* Undoes it in a helper whose launcher waits for its report. Threads and children inherit the
  * processors, so this comes before the first of them. */
 void regain_processors(int channel);

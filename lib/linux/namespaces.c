@@ -5,6 +5,7 @@
 #include "linux/kernel.h"
 #include "linux/loopback.h"
 
+#include <linux/futex.h>
 #include <linux/ipv6.h>
 #include <net/if.h>
 #include <poll.h>
@@ -22,6 +23,7 @@ enum { STACK_BYTES = 32 * 1024 };
  * makes only bare calls. Its descriptors are its own, and end with it. */
 static struct {
     int ends[2];
+    _Atomic pid_t setting_up; /* a futex, which the kernel also clears when the helper ends */
     char uid_map[32], gid_map[32];
     _Alignas(16) char stack[STACK_BYTES];
 } shared;
@@ -142,9 +144,17 @@ static int in_helper(void *unused)
     (void)unused;
     int channel = shared.ends[1];
     BARE_CALL(SYS_close, shared.ends[0]);
-    if (set_up(channel) && BARE_CALL(SYS_sendto, channel, (long)"", 1, MSG_NOSIGNAL) == 1)
-        serve(channel);
+    if (!set_up(channel) || BARE_CALL(SYS_sendto, channel, (long)"", 1, MSG_NOSIGNAL) != 1)
+        return 0;
+    shared.setting_up = false;
+    BARE_CALL(SYS_futex, (long)&shared.setting_up, FUTEX_WAKE, 1);
+    serve(channel);
     return 0;
+}
+
+void ns_helper_go_first(void)
+{
+    BARE_CALL(SYS_futex, (long)&shared.setting_up, FUTEX_WAIT, true);
 }
 
 int ns_helper_socket(const struct ns_helper *helper, int family)
@@ -163,15 +173,19 @@ struct ns_helper ns_helper_start(void)
     struct ns_helper helper = {-1, -1, -1, CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWIPC};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, shared.ends) < 0)
         return helper;
+    shared.setting_up = true;
     /* Its end sends no SIGCHLD, which would stay pending for the command. */
     helper.pid = clone(in_helper, shared.stack + STACK_BYTES,
-                       CLONE_VM | CLONE_NEWUSER | CLONE_PIDFD, NULL, &helper.pidfd);
+                       CLONE_VM | CLONE_NEWUSER | CLONE_PIDFD | CLONE_CHILD_CLEARTID, NULL,
+                       &helper.pidfd, NULL, &shared.setting_up);
     close(shared.ends[1]);
     helper.channel = shared.ends[0];
-    if (helper.pid < 0)
+    if (helper.pid < 0) {
         helper.pidfd = -1;
-    else
+        shared.setting_up = false;
+    } else {
         move_to_other_processors(helper.pid);
+    }
     return helper;
 }
 
@@ -193,6 +207,7 @@ bool ns_helper_has_failed(const struct ns_helper *helper)
 bool ns_helper_succeeded(struct ns_helper *helper)
 {
     char word;
+    share_processors(helper->pid);
     return helper->pid > 0 && fd_receive(helper->channel, &word, 1, NULL);
 }
 

@@ -23,6 +23,10 @@ void ns_helper_choose_network(struct ns_helper *helper, bool is_own, bool has_al
 bool ns_helper_succeeded(struct ns_helper *helper);
 bool ns_helper_has_failed(const struct ns_helper *helper); /* already; it does not wait */
 
+/* For one other child that borrows our memory: waits until the helper has answered or ended. The
+ * plan needs that answer, so nothing that is needed later should take the helper's processor. */
+void ns_helper_go_first(void);
+
 int ns_helper_socket(const struct ns_helper *helper, int family); /* TCP, in the new network */
 bool ns_helper_join(struct ctx *cx, struct ns_helper *helper);
 

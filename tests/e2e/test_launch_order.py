@@ -75,7 +75,7 @@ def test_exec_never_holds_while_the_namespace_helper_lingers(box):
 
 @pytest.mark.hosts("t1", "t2")
 def test_every_thread_of_a_helper_gets_all_processors_back(box):
-    """The launcher narrows them only on an idle machine, so the test does it."""
+    """The launcher may have widened them again, so the test narrows them."""
     processors = os.sched_getaffinity(0)
     if len(processors) < 2:
         pytest.skip("needs two processors")

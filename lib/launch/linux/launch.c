@@ -6,6 +6,7 @@
 #include "launch/linux/follower.h"
 #include "launch/linux/network.h"
 #include "launch/linux/seed.h"
+#include "launch/linux/spawn.h"
 #include "launch/linux/state.h"
 #include "launch/linux/warden.h"
 #include "launch/process.h"
@@ -202,6 +203,8 @@ static bool filter_calls(struct ctx *cx, struct launch *l)
 bool launch_confine(struct ctx *cx, struct launch *l)
 {
     const struct plan *plan = l->plan;
+    spawn_share_processors(l->run.spawn);
+    spawn_share_processors(l->run.proxy_spawn);
     bool opens_tls = !is_plain_launcher && plan->tls && l->run.proxy_channel >= 0;
     if (opens_tls && !proxy_write_bundle(cx, &l->run))
         return false;

@@ -3,6 +3,7 @@
 #include "base/flat.h"
 #include "linux/helpers.h"
 #include "linux/kernel.h"
+#include "linux/namespaces.h"
 
 #include <linux/capability.h>
 #include <sched.h>
@@ -41,6 +42,7 @@ struct spawn {
     uint64_t keep;
     char *stack;
     pid_t child, helper;
+    bool shares_processors;
 };
 
 static int in_grandchild(void *argument)
@@ -52,8 +54,10 @@ static int in_grandchild(void *argument)
 static int in_child(void *argument)
 {
     struct spawn *spawn = argument;
-    spawn->helper =
-        clone(in_grandchild, spawn->stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, spawn);
+    if (!spawn->launch.is_slow)
+        ns_helper_go_first();
+    clone(in_grandchild, spawn->stack + STACK_BYTES,
+          CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD, spawn, &spawn->helper);
     _exit(0);
 }
 
@@ -74,10 +78,20 @@ struct spawn *spawn_orphan(struct ctx *cx, const struct helper_launch *launch, u
     return spawn;
 }
 
+void spawn_share_processors(struct spawn *spawn)
+{
+    if (!spawn || spawn->shares_processors)
+        return;
+    share_processors(spawn->child);
+    share_processors(spawn->helper);
+    spawn->shares_processors = true;
+}
+
 pid_t spawn_finish(struct spawn *spawn)
 {
     if (!spawn)
         return 0;
+    spawn_share_processors(spawn);
     if (spawn->child > 0 && TEMP_FAILURE_RETRY(waitpid(spawn->child, NULL, __WALL)) < 0)
         return -1;
     spawn->child = 0;

@@ -14,5 +14,8 @@ _Noreturn void become_helper(const struct helper_launch *launch, uint64_t keep);
 struct spawn *spawn_orphan(struct ctx *cx, const struct helper_launch *launch, uint64_t keep);
 pid_t spawn_finish(struct spawn *spawn);
 
+/* See share_processors. spawn_finish does this too, but under the command's filter it could not. */
+void spawn_share_processors(struct spawn *spawn);
+
 /* Waits until the helper says that it is confined and serving. */
 bool await_helper(struct ctx *cx, enum helper helper, int channel);
