@@ -71,7 +71,7 @@ static EVP_PKEY *new_key(void)
 }
 
 /* The subject has no common name, which some clients would hold against the name constraints. */
-static bool describe(struct ctx *cx, X509 *certificate, const X509 *issuer, EVP_PKEY *key)
+static bool describe(struct ctx *cx, X509 *certificate, const X509 *issuer)
 {
     uint64_t serial;
     arc4random_buf(&serial, sizeof serial);
@@ -85,8 +85,19 @@ static bool describe(struct ctx *cx, X509 *certificate, const X509 *issuer, EVP_
            openssl.X509_NAME_add_entry_by_txt(openssl.X509_get_subject_name(certificate), "O",
                                               MBSTRING_ASC, (const unsigned char *)name, -1, -1,
                                               0) &&
-           openssl.X509_set_issuer_name(certificate, openssl.X509_get_subject_name(issuer)) &&
-           openssl.X509_set_pubkey(certificate, key);
+           openssl.X509_set_issuer_name(certificate, openssl.X509_get_subject_name(issuer));
+}
+
+/* X509_set_pubkey would set up all of OpenSSL's encoders and decoders, to keep a parsed key that
+ * only a server's certificate needs. */
+static bool set_public_point(X509 *certificate, EVP_PKEY *key)
+{
+    unsigned char *point = NULL;
+    size_t length = openssl.EVP_PKEY_get1_encoded_public_key(key, &point);
+    return length && openssl.X509_PUBKEY_set0_param(
+                         openssl.X509_get_X509_PUBKEY(certificate),
+                         openssl.OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                         openssl.OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)length);
 }
 
 static bool extend_and_sign(X509 *certificate, const struct extension *list, size_t count)
@@ -127,7 +138,8 @@ const char *authority_create(struct ctx *cx, const host_list *hosts)
     const char *pem = NULL;
     authority = openssl.X509_new();
     authority_key = new_key();
-    if (authority && authority_key && describe(cx, authority, authority, authority_key) &&
+    if (authority && authority_key && describe(cx, authority, authority) &&
+        set_public_point(authority, authority_key) &&
         extend_and_sign(authority, extensions, COUNT(extensions)))
         pem = pem_of(cx, authority);
     if (!pem)
@@ -155,7 +167,8 @@ bool authority_certify(SSL *connection, const struct host_entry *host)
                                            {NID_authority_key_identifier, "keyid:always"},
                                            {NID_subject_alt_name, name}};
     X509 *certificate = own(&cx, openssl.X509_new(), free_certificate);
-    return server_key && describe(&cx, certificate, authority, server_key) &&
+    return server_key && describe(&cx, certificate, authority) &&
+           openssl.X509_set_pubkey(certificate, server_key) &&
            extend_and_sign(certificate, extensions, COUNT(extensions)) &&
            openssl.SSL_use_certificate(connection, certificate) == 1 &&
            openssl.SSL_use_PrivateKey(connection, server_key) == 1;

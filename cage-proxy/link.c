@@ -99,20 +99,24 @@ bool link_wait(struct link *link, struct link *other, int64_t deadline)
     return TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), time_left(deadline))) > 0;
 }
 
-/* Left to itself, OpenSSL makes a system call for each record. */
+/* Left to itself, OpenSSL makes system calls for each record, and its own read-ahead moves all that
+ * is left after each one. The buffer never waits to be full: a read takes what has arrived, and
+ * link_write flushes. Few large reads also cost the sender few acknowledgements. */
 static bool buffer_records(struct link *link)
 {
-    enum { FRAMING_BYTES = 4096, FOR_WRITING = 1 };
+    enum { READ_BYTES = 1 << 20, FRAMING_BYTES = 4096, FOR_READING = 0, FOR_WRITING = 1 };
     BIO *buffer = openssl.BIO_new(openssl.BIO_f_buffer());
     BIO *socket = openssl.BIO_new_socket(link->fd, BIO_NOCLOSE);
     if (!buffer || !socket ||
+        openssl.BIO_int_ctrl(buffer, BIO_C_SET_BUFF_SIZE, READ_BYTES, FOR_READING) <= 0 ||
         openssl.BIO_int_ctrl(buffer, BIO_C_SET_BUFF_SIZE, LINK_BATCH_BYTES + FRAMING_BYTES,
                              FOR_WRITING) <= 0) {
         openssl.BIO_free(buffer);
         openssl.BIO_free(socket);
         return false;
     }
-    openssl.SSL_set0_wbio(link->tls, openssl.BIO_push(buffer, socket));
+    openssl.BIO_push(buffer, socket);
+    openssl.SSL_set_bio(link->tls, buffer, buffer);
     return true;
 }
 

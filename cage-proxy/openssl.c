@@ -27,14 +27,24 @@ static bool find_functions(void *library)
     return true;
 }
 
+/* Threads may still be serving when the proxy exits, so OpenSSL must not clean up then. A launch
+ * uses no cipher, and setting them all up is slow. So we leave out their table of legacy names,
+ * which TLS does not need, and choose the random generator of SP 800-90A that is built on a hash.
+ */
+static bool start_library(void)
+{
+    uint64_t options =
+        OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT | OPENSSL_INIT_NO_ADD_ALL_CIPHERS;
+    return openssl.OPENSSL_init_crypto(options, NULL) &&
+           openssl.RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256");
+}
+
 bool openssl_load(struct ctx *cx)
 {
     void *library = dlopen(LIBRARY, RTLD_NOW);
     if (!library || !find_functions(library))
         return fail(cx, "system", "cannot load OpenSSL (%s); install it", dlerror());
-    /* Threads may still be serving when the proxy exits, so OpenSSL must not clean up then. */
-    return openssl.OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL) ||
-           fail(cx, "system", "cannot start OpenSSL");
+    return start_library() || fail(cx, "system", "cannot start OpenSSL");
 }
 
 const char *openssl_reason(void)

@@ -52,6 +52,7 @@ static void *serve_connection(void *argument)
 {
     struct connection *connection = argument;
     stream_tune(connection->fd);
+    stream_stop_pacing(connection->fd);
     if (connection->listener.kind == LISTENER_PROXY)
         client_serve(&connection->proxy->setup, connection->fd);
     else

@@ -6,8 +6,6 @@
 
 #include <pthread.h>
 
-enum { READ_AHEAD_BYTES = 64 << 10 };
-
 static const unsigned char protocols[] = "\x08http/1.1";
 static SSL_CTX *server_context, *client_context;
 
@@ -22,8 +20,6 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     openssl.SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET |
                                              SSL_OP_CIPHER_SERVER_PREFERENCE);
     openssl.SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, SSL_SESS_CACHE_OFF, NULL);
-    openssl.SSL_CTX_ctrl(context, SSL_CTRL_SET_READ_AHEAD, 1, NULL);
-    openssl.SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD_BYTES);
     return context;
 }
 

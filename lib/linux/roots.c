@@ -4,15 +4,20 @@
 #include "base/fd.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MAX_BUNDLE = 16 << 20 };
 
 static const char *const system_bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                              "/etc/pki/tls/certs/ca-bundle.crt",
                                              "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+
+static const char first_line[] = "-----BEGIN CERTIFICATE-----";
+static const char last_line[] = "-----END CERTIFICATE-----";
 
 strings named_ca_files(struct ctx *cx)
 {
@@ -25,45 +30,72 @@ strings named_ca_files(struct ctx *cx)
     return files;
 }
 
-static const char *read_bundle(struct ctx *cx, const char *path)
+struct bundle {
+    const char *path;
+    int fd;
+    size_t size;
+};
+
+typedef VEC(struct bundle) bundles;
+
+static bool add_bundle(struct ctx *cx, bundles *list, const char *path)
 {
+    EACH (bundle, *list)
+        if (streq(bundle->path, path))
+            return true;
     struct stat info;
-    size_t length;
     OWNED int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
-        return NULL;
-    return fd_read_all(cx, fd, MAX_BUNDLE, &length);
+    if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size > MAX_BUNDLE)
+        return false;
+    PUSH(cx, *list, {path, fd_take(&fd), (size_t)info.st_size});
+    return true;
 }
 
-static void add_certificates(struct ctx *cx, strings *blocks, const char *text)
+/* A file need not have a newline after each certificate, but our text does. */
+static size_t most_added_newlines(const struct bundle *bundle)
 {
-    static const char first[] = "-----BEGIN CERTIFICATE-----", last[] = "-----END CERTIFICATE-----";
-    while ((text = strstr(text, first))) {
-        const char *dashes = strchr(text + strlen(first), '-');
-        const char *end = dashes ? after(dashes, last) : NULL;
-        if (end)
-            PUSH(cx, *blocks, substring(cx, text, (size_t)(end - text)));
-        text = end ? end : text + strlen(first);
-    }
+    return bundle->size / strlen(first_line);
 }
 
+/* Reads the file into the free room at `out`, and moves its certificates to the start of that.
+ * Returns their end. */
+static char *read_certificates(const struct bundle *bundle, char *out)
+{
+    char *room = out + most_added_newlines(bundle);
+    ssize_t length = TEMP_FAILURE_RETRY(read(bundle->fd, room, bundle->size));
+    if (length < 0)
+        return out;
+    room[length] = '\0';
+    for (const char *text = room; (text = strstr(text, first_line));) {
+        const char *dashes = strchr(text + strlen(first_line), '-');
+        const char *end = dashes ? after(dashes, last_line) : NULL;
+        if (end) {
+            memmove(out, text, (size_t)(end - text));
+            out += end - text;
+            *out++ = '\n';
+        }
+        text = end ? end : text + strlen(first_line);
+    }
+    return out;
+}
+
+/* All in one buffer, since each copy of the system's bundle costs a launch some 50 page faults. */
 const char *trusted_roots(struct ctx *cx, const strings *ca_files)
 {
-    strings blocks = {0}, seen = {0};
-    EACH_OF (path, system_bundles) {
-        const char *text = read_bundle(cx, *path);
-        if (text) {
-            PUSH(cx, seen, *path);
-            add_certificates(cx, &blocks, text);
+    bundles list = {0};
+    EACH_OF (path, system_bundles)
+        if (add_bundle(cx, &list, *path))
             break;
-        }
+    EACH (path, *ca_files)
+        add_bundle(cx, &list, *path);
+    size_t room = 1;
+    EACH (bundle, list)
+        room += bundle->size + most_added_newlines(bundle);
+    char *roots = reserve(cx, room, 1), *end = roots;
+    EACH (bundle, list) {
+        end = read_certificates(bundle, end);
+        close(bundle->fd);
     }
-    EACH (path, *ca_files) {
-        const char *text = strings_have(&seen, *path) ? NULL : read_bundle(cx, *path);
-        PUSH(cx, seen, *path);
-        if (text)
-            add_certificates(cx, &blocks, text);
-    }
-    PUSH(cx, blocks, "");
-    return joined(cx, &blocks, "\n");
+    *end = '\0';
+    return roots;
 }

@@ -76,6 +76,12 @@ void stream_tune(int fd)
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
+void stream_stop_pacing(int fd)
+{
+    static const char always_allowed[] = "reno";
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, always_allowed, strlen(always_allowed));
+}
+
 void stream_reset_on_close(int fd, bool reset)
 {
     struct linger linger = {.l_onoff = reset};

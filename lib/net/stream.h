@@ -23,6 +23,10 @@ bool stream_send_text(int fd, const char *text);
 /* Sends small writes at once, and notices a peer that has vanished. */
 void stream_tune(int fd);
 
+/* For a socket on loopback, where nothing congests. A host's default may be BBR, which sets a timer
+ * for each packet. */
+void stream_stop_pacing(int fd);
+
 /* Whether close, or the end of this process, sends a reset and drops what is unsent. */
 void stream_reset_on_close(int fd, bool reset);
 
