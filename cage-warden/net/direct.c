@@ -6,10 +6,7 @@
 #include "policy/requests.h"
 
 #include <arpa/inet.h>
-#include <poll.h>
 #include <stdio.h>
-
-enum { HANDSHAKE_MS = 30000 };
 
 /* The nearest run around the caller that limits the network. NULL is the outermost. */
 static const struct inner_run *limiting_run(const struct call *call)
@@ -105,19 +102,15 @@ long turn_to_proxy(struct call *call, struct socket_call *s, struct direct_reque
     return 0;
 }
 
-/* On loopback the handshake is over at once, unless the proxy's queue is full. */
 long send_direct_request(const struct socket_call *s, const struct direct_request *request,
                          const struct address *asked)
 {
-    poll(&(struct pollfd){.fd = s->fd, .events = POLLOUT}, 1, HANDSHAKE_MS);
     ssize_t sent = send(s->fd, request, sizeof *request, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent == sizeof *request) {
         note_peer(s, asked);
         return 0;
     }
-    long error = sent < 0 && errno != EAGAIN ? -errno : -ETIMEDOUT;
-    (void)!connect(s->fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
-    return error;
+    return sent < 0 && errno != EAGAIN ? -errno : -ETIMEDOUT;
 }
 
 int open_resolver_socket(void)

@@ -9,7 +9,7 @@
  * Returns -errno for a host that is not allowed. Needs the lock of sockets.c. */
 long turn_to_proxy(struct call *call, struct socket_call *s, struct direct_request *request);
 
-/* For a socket that has just begun to connect to the proxy, in place of `asked`. */
+/* For a socket that has just connected to the proxy, in place of `asked`. */
 long send_direct_request(const struct socket_call *s, const struct direct_request *request,
                          const struct address *asked);
 

@@ -6,7 +6,10 @@
 #include "plan/sockets.h"
 #include "rules/inner.h"
 
+#include <poll.h>
 #include <pthread.h>
+
+enum { HANDSHAKE_MS = 30000 };
 
 /* Held for the steps that never wait, so that the run cannot race them. Not for a path, whose file
  * system may be slow. */
@@ -33,8 +36,6 @@ static long attempt_connect(struct call *call, const void *socket_call)
     long result = result_of(connect(s->fd, &s->address.any, s->address.length));
     if (s->type != SOCK_DGRAM && (!result || result == -EINPROGRESS))
         let_go(call->plan, s->fd);
-    else if (s->admission && result != -EINTR)
-        *s->admission = false;
     return result;
 }
 
@@ -58,15 +59,35 @@ static long ready_connect(struct call *call, struct socket_call *s, struct direc
     return error;
 }
 
-/* It is never interrupted, since a restarted call would not know that the request is unsent. */
+/* On loopback it is over at once, unless the proxy's queue is full. */
+static long await_handshake(int fd)
+{
+    struct pollfd watched = {.fd = fd, .events = POLLOUT};
+    if (TEMP_FAILURE_RETRY(poll(&watched, 1, HANDSHAKE_MS)) <= 0)
+        return -ETIMEDOUT;
+    if (watched.revents == POLLOUT)
+        return 0;
+    int error = socket_option(fd, SOL_SOCKET, SO_ERROR);
+    return error > 0 ? -error : -ECONNRESET;
+}
+
+/* Only a connection that reaches the proxy has its admission taken. Any other would leave that to
+ * the next owner of the port, so we see the handshake through, even on a non-blocking socket. It is
+ * never interrupted, since a restarted call would not know what is still to be done. */
 static long connect_to_proxy(struct call *call, const struct socket_call *s,
                              const struct direct_request *request, const struct address *asked)
 {
     long result = attempt_connect(call, s);
-    if (result && result != -EINPROGRESS)
+    long error = result == -EINPROGRESS ? await_handshake(s->fd) : result;
+    if (!error && request->kind)
+        error = send_direct_request(s, request, asked);
+    if (!error)
         return result;
-    long error = send_direct_request(s, request, asked);
-    return error ? error : result;
+    if (s->admission)
+        *s->admission = false;
+    if (!result || result == -EINPROGRESS) /* it was our attempt that began */
+        (void)!connect(s->fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    return error;
 }
 
 static long perform_connect(struct call *call, struct socket_call *s)
@@ -78,7 +99,7 @@ static long perform_connect(struct call *call, struct socket_call *s)
     long error = ready_connect(call, s, &request);
     if (error)
         return error;
-    if (request.kind && is_unconnected(s->fd))
+    if (s->admission || (request.kind && is_unconnected(s->fd)))
         return connect_to_proxy(call, s, &request, &asked);
     bool waits = s->type != SOCK_DGRAM && !(fcntl(s->fd, F_GETFL) & O_NONBLOCK);
     return waits ? wait_interruptibly(call, attempt_connect, s) : attempt_connect(call, s);

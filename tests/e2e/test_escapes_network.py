@@ -3,11 +3,15 @@
 Every address here is a server that the test itself has started.
 """
 
+import os
+import signal
 import socket
+import struct
 
 import pytest
 from harness import DENIED, T1, T2, acting_as, scratch_folder, write
 from mocks import PUBLIC
+from test_lifetime import living
 from test_sockets import NETS, Peer, free_port, need_ipv6
 
 CLOSED = ["none", "loopback", "listed"]
@@ -114,6 +118,42 @@ def test_another_user_cannot_use_a_runs_proxy(box):
     assert stranger(ask) in ("", "ECONNRESET", "EPIPE")
     with acting_as(54322, 54322):
         stranger.process.finish()
+
+
+def fill_queue(address):
+    """Connects until the listener answers no more. Each connection stays queued."""
+    with pytest.raises(TimeoutError):
+        while True:
+            with socket.create_connection(address, 0.2) as client:
+                reset = struct.pack("ii", 1, 0)
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset)
+
+
+@pytest.mark.isolated
+@pytest.mark.hosts(*T2)
+@pytest.mark.parametrize("way", ["proxy", "direct"])
+def test_a_failed_handshake_leaves_no_way_into_the_proxy(box, way):
+    host, others = Peer(box, caged=False), living("cage-proxy")
+    server = "127.0.0.1", host.serve(("127.0.0.1", 0))
+    target = f"127.0.0.1:{server[1]}"
+    run = Peer(box, {"allow": [target]})
+    proxy, (pid,) = run("proxy()"), living("cage-proxy") - others
+    source = run("(s := socket(), s.bind(('127.0.0.1', 0)), s.getsockname())[-1]")
+    run("s.settimeout(10), s.setsockopt(IPPROTO_TCP, TCP_USER_TIMEOUT, 1)")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        fill_queue(proxy)
+        assert run(f"s.connect({proxy if way == 'proxy' else server})") == "ETIMEDOUT"
+        assert run("s.close()") == "ok"
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert host(f"ask_proxy({proxy}, {target!r}, {source})") in (
+        "",
+        "ECONNRESET",
+        "EPIPE",
+    )
+    assert host(PENDING) == 0
+    assert run(f"ask_proxy({proxy}, {target!r})") == "HTTP/1.1 200"
 
 
 @pytest.mark.parametrize("ending", ["pop().close()", "copy()[0].shutdown(SHUT_RDWR)"])

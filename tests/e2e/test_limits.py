@@ -182,12 +182,17 @@ for size in 65536, 65537:
 @both_tiers
 def test_the_proxy_serves_at_most_4096_connections(box, mocks):
     script = r"""
-waiting = [proxy() for _ in range(4096)]
+def ask_directly():
+    stream = socket.create_connection(tuple(target.rsplit(":", 1)), timeout=20)
+    stream.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    print(head(stream).split()[1])
+    return stream
+
+waiting = [ask_directly(), *(proxy() for _ in range(4095))]
 print(head(proxy()).split()[1])
 try:
-    host, port = target.rsplit(":", 1)
-    print(socket.create_connection((host, port), timeout=20).recv(12))
-except ConnectionResetError:
+    ask_directly()
+except (ConnectionResetError, BrokenPipeError):
     print("reset")
 waiting[-1].sendall(f"CONNECT {target} HTTP/1.1\r\n\r\n".encode())
 print(head(waiting[-1]).split()[1])
@@ -199,7 +204,7 @@ print(head(waiting[-1]).split()[1])
     caps = ["prlimit", f"--as={4096 * MIB}", "--cpu=20", "--nofile=4200:"]
     options = allowing(server)
     result = box.python(CLIENT + script, server.target, options=options, before=caps)
-    assert result.output.split() == ["503", "reset", "200"]
+    assert result.output.split() == ["200", "503", "reset", "200"]
 
 
 RECORD = '{"op": "syscall", "target": "bpf", "rule": "kernel-surface"}'

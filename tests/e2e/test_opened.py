@@ -6,6 +6,7 @@ import json
 import shutil
 import socket
 from pathlib import Path
+import ssl
 from types import SimpleNamespace
 
 import pytest
@@ -278,6 +279,41 @@ def test_an_origin_with_a_bad_certificate_gets_nothing(box, mocks, company, orig
     text = box.sh(f'{CURL} "$@"', *urls, **keyed(company, origin, *bad)).output
     assert text.count("is not trusted") == 4 and text.endswith("ok")
     assert [server.seen for server in bad] == [[]] * 4
+
+
+def test_each_kind_of_cipher_of_tls_1_2_works_on_both_sides(box, mocks, company):
+    script = r"""
+context.maximum_version = ssl.TLSVersion.TLSv1_2
+for target, cipher in zip(sys.argv[1::2], sys.argv[2::2]):
+    context.set_ciphers(cipher)
+    print(ask(secure(), "GET / HTTP/1.0\r\nHost: TARGET\r\n\r\n")[-2:])
+"""
+    kinds = (
+        "AES128-GCM-SHA256",
+        "AES256-GCM-SHA384",
+        "CHACHA20-POLY1305",
+        "AES128-SHA256",
+    )
+    origins, words = [], []
+    for cipher in (f"ECDHE-ECDSA-{kind}" for kind in kinds):
+        origins.append(origin := start_origin(mocks, company.good))
+        origin.socket.context.maximum_version = ssl.TLSVersion.TLSv1_2
+        origin.socket.context.set_ciphers(cipher)
+        words += [origin.target, cipher]
+    result = box.python(CLIENT + script, *words, **keyed(company, *origins))
+    assert result.output.split() == ["ok"] * len(kinds)
+
+
+def test_roots_need_no_newline_between_them(box, company):
+    block = "-----BEGIN CERTIFICATE-----{}-----END CERTIFICATE-----".format
+    first, second = [block(n) for n in range(500)], [block("")] * 500
+    keywords = keyed(company, "api.test")
+    keywords["env"]["SSL_CERT_FILE"] = write(box.outside / "a.pem", "".join(first))
+    keywords["env"]["NODE_EXTRA_CA_CERTS"] = write(
+        box.outside / "b.pem", "".join(second)
+    )
+    lines = box.sh('tail -n 1000 "$SSL_CERT_FILE"', **keywords).output.splitlines()
+    assert lines in (first + second, second + first)
 
 
 def test_a_value_cannot_split_a_header(box, company, origin):

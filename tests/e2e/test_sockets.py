@@ -56,8 +56,8 @@ def greet(address):
 def proxy():
     return "127.0.0.1", int(os.environ["https_proxy"].rsplit(":", 1)[1])
 
-def ask_proxy(address, target):
-    with dial(address) as client:
+def ask_proxy(address, target, source=None):
+    with create_connection(address, 5, source) as client:
         client.sendall(f"CONNECT {target} HTTP/1.1\r\n\r\n".encode())
         return client.recv(12).decode()
 
