@@ -79,7 +79,7 @@ void stream_tune(int fd)
 void stream_stop_pacing(int fd)
 {
     static const char always_allowed[] = "reno";
-    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, always_allowed, strlen(always_allowed));
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, always_allowed, sizeof always_allowed);
 }
 
 void stream_reset_on_close(int fd, bool reset)
