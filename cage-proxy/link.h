@@ -5,7 +5,7 @@
 #include "cage-proxy/openssl.h"
 
 /* The most that is passed on at once. */
-enum { LINK_BATCH_BYTES = 256 << 10 };
+enum { LINK_BATCH_BYTES = 512 << 10 };
 
 struct link {
     int fd;
