@@ -15,6 +15,7 @@ from pathlib import Path
 import common
 import harness
 import linked
+import start_floor
 import trees
 
 TRUE = ["/bin/true"]
@@ -59,6 +60,16 @@ class Bench:
         first = {"bwrap": bwrap} if bwrap else {}
         self.compare(title, rounds, {**first, "bare": [], **cages}, TRUE)
 
+    def start_floors(self, cages):
+        """For each cage, a program that has the kernel do only what that cage needs."""
+        floors = {}
+        for name, cage in cages.items():
+            trace, steps, program = (self.box.root / f"{name}.{n}" for n in range(3))
+            self.box.bare(*start_floor.STRACE, "-o", trace, *cage, *TRUE)
+            start_floor.write_input(trace.read_text(), steps, program)
+            floors[f"{name} floor"] = [self.box.tools / "starter", steps, program]
+        return floors
+
     def floor(self):
         """A supervisor that checks nothing: the least that a guard costs."""
         return {"floor": [self.box.tools / "supervisor", "changes"]}
@@ -88,7 +99,9 @@ class Bench:
 
 
 def startup(bench):
-    bench.start_up("start /bin/true", {**bench.cages(), **bench.hiding_cages()})
+    cages = bench.cages()
+    more = {**bench.start_floors(cages), **bench.hiding_cages()}
+    bench.start_up("start /bin/true", {**cages, **more})
     bench.start_up("start under cage-run", bench.cages(program="cage-run"))
 
 
@@ -130,7 +143,9 @@ def rules(bench):
         files = [harness.write(bench.box.outside / f"{n}/file") for n in range(count)]
         grants = {"read": [str(file.parent) for file in files]}
         policy = bench.box.policy_file({"extends": "agent-workspace", "fs": grants})
-        bench.start_up(f"start, {count:,} rules", bench.cages([policy]))
+        cages = bench.cages([policy])
+        floors = bench.start_floors(cages)
+        bench.start_up(f"start, {count:,} rules", {**cages, **floors}, rounds=100)
 
 
 def search(bench):
