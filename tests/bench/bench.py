@@ -74,6 +74,12 @@ class Bench:
         """A supervisor that checks nothing: the least that a guard costs."""
         return {"floor": [self.box.tools / "supervisor", "changes"]}
 
+    def t1_floor(self):
+        """The same with Landlock, and with a mount for each process."""
+        if "t1" not in common.tiers():
+            return {}
+        return {"t1 floor": [self.box.tools / "supervisor", "t1"]}
+
     def reading_floors(self):
         """The same where reads are trapped. All but the first use one processor."""
         modes = {
@@ -201,11 +207,13 @@ def search_sources(bench):
     for search in SEARCHES:
         script = f"{search} tree >found"
         floors = {} if "-j2" in search else bench.reading_floors()
-        bench.workload(search, 21, script, **bench.hiding_cages(), **floors)
+        more = {**bench.hiding_cages(), **bench.t1_floor(), **floors}
+        bench.workload(search, 21, script, **more)
 
 
 def spawn(bench):
-    bench.workload("200 spawns", 21, "for n in $(seq 200); do /bin/true; done")
+    script = "for n in $(seq 200); do /bin/true; done"
+    bench.workload("200 spawns", 41, script, **bench.t1_floor())
 
 
 def writers(bench):

@@ -14,13 +14,16 @@
  *   exact    As "makes", with the kernel's effects: it reads the caller's umask, closes its copy of
  *            a new file before the caller resumes, and leaves the caller its processors.
  *   looks    The changes of "exact", and the looks and opens of "paths", as on T2.
+ *   t1       The changes of "exact", under Landlock, which keeps the command from truncating files.
+ *            Mounts each process's entry of /proc before it goes on, and unmounts it when it ends.
  *
  * Where files are handed over, the command must keep its working directory. It also gets only one
- * processor, except with the last two. */
+ * processor, except with the last three. */
 #include "linux/kernel.h"
 
 #include <limits.h>
 #include <linux/filter.h>
+#include <linux/landlock.h>
 #include <pthread.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -28,7 +31,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -41,7 +46,7 @@ enum { PATH_BYTES = 256, MOST_FOLDERS = 64 }; /* enough for the benchmarks */
 struct mode {
     const char *name;
     bool traps_changes, traps_reads, traps_looks, hands_over, learns_names;
-    bool makes_changes, is_exact;
+    bool makes_changes, is_exact, is_t1;
 };
 
 static const struct mode modes[] = {
@@ -54,6 +59,8 @@ static const struct mode modes[] = {
     {"exact", .traps_changes = true, .hands_over = true, .makes_changes = true, .is_exact = true},
     {"looks", .traps_changes = true, .traps_reads = true, .traps_looks = true, .hands_over = true,
      .makes_changes = true, .is_exact = true},
+    {"t1", .traps_changes = true, .hands_over = true, .makes_changes = true, .is_exact = true,
+     .is_t1 = true},
 };
 
 static const char *const changes[] = {"mkdir",  "mkdirat",  "rmdir",
@@ -61,6 +68,7 @@ static const char *const changes[] = {"mkdir",  "mkdirat",  "rmdir",
 
 static const struct mode *mode;
 static int listener;
+static int departures; /* an epoll of the processes that are mounted */
 static cpu_set_t all_processors;
 static sem_t has_listener;
 
@@ -88,6 +96,10 @@ static scmp_filter_ctx make_filter(void)
             trap(filter, *name, NULL);
         EACH_OF (name, looks_at)
             trap(filter, *name, &SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, (uint32_t)AT_FDCWD));
+    }
+    if (mode->is_t1) {
+        trap(filter, "execve", NULL);
+        trap(filter, "set_robust_list", NULL); /* a forked child's first call */
     }
     return filter;
 }
@@ -288,9 +300,90 @@ static bool is_change(const struct seccomp_notif *call)
     return false;
 }
 
+/* Any folder serves as the run's /proc. */
+#define OWN_PROC "/dev/shm"
+
+union departure {
+    struct {
+        pid_t pid;
+        int fd;
+    };
+    uint64_t packed;
+};
+
+static void show_process(pid_t pid)
+{
+    static pid_t last;
+    char entry[PATH_BYTES], place[PATH_BYTES];
+    if (pid == last)
+        return;
+    last = pid;
+    (void)snprintf(entry, sizeof entry, "/proc/%d", pid);
+    (void)snprintf(place, sizeof place, OWN_PROC "/%d", pid);
+    if (mkdir(place, 0555) < 0)
+        return;
+    if (mount(entry, place, NULL, MS_BIND, NULL) < 0)
+        err(1, "cannot mount %s", entry);
+    union departure process = {{pid, (int)syscall(SYS_pidfd_open, pid, 0)}};
+    epoll_ctl(departures, EPOLL_CTL_ADD, process.fd,
+              &(struct epoll_event){EPOLLIN, {.u64 = process.packed}});
+}
+
+static void *hide_processes(void *unused)
+{
+    for (struct epoll_event event; epoll_wait(departures, &event, 1, -1) > 0;) {
+        union departure gone = {.packed = event.data.u64};
+        char place[PATH_BYTES];
+        (void)snprintf(place, sizeof place, OWN_PROC "/%d", gone.pid);
+        umount2(place, MNT_DETACH);
+        rmdir(place);
+        close(gone.fd);
+    }
+    return unused;
+}
+
+static void write_setting(const char *path, const char *text)
+{
+    if (write(open(path, O_WRONLY | O_CLOEXEC), text, strlen(text)) < 0)
+        err(1, "%s", path);
+}
+
+static void make_own_proc(void)
+{
+    char uid_map[32], gid_map[32];
+    (void)snprintf(uid_map, sizeof uid_map, "%u %u 1", geteuid(), geteuid());
+    (void)snprintf(gid_map, sizeof gid_map, "%u %u 1", getegid(), getegid());
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
+        err(1, "unshare");
+    write_setting("/proc/self/setgroups", "deny");
+    write_setting("/proc/self/uid_map", uid_map);
+    write_setting("/proc/self/gid_map", gid_map);
+    departures = epoll_create1(EPOLL_CLOEXEC);
+    pthread_t thread;
+    if (mount("tmpfs", OWN_PROC, "tmpfs", 0, NULL) < 0 ||
+        (errno = pthread_create(&thread, NULL, hide_processes, NULL)))
+        err(1, "cannot make a /proc");
+}
+
+/* No filter sees whether openat2 truncates, and no guard can answer it with an O_PATH descriptor.
+ * So only Landlock can keep that call from emptying a protected file. */
+static void forbid_truncating(void)
+{
+    enum { TRUNCATE = 1 << 14 };
+    const uint64_t handled = TRUNCATE;
+    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    /* The system's files are on a read-only mount. */
+    struct landlock_path_beneath_attr system = {TRUNCATE, open("/usr", O_PATH | O_CLOEXEC)};
+    if (syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &system, 0) < 0 ||
+        syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        err(1, "cannot apply Landlock");
+}
+
 static void answer(const struct seccomp_notif *call)
 {
     char path[PATH_BYTES] = "";
+    if (call->data.nr == SYS_execve || call->data.nr == SYS_set_robust_list)
+        show_process((pid_t)call->pid);
     if (mode->makes_changes && is_change(call)) {
         make_change(call);
         return;
@@ -324,13 +417,15 @@ int main(int argc, char **argv)
         if (argc > 2 && !strcmp(argv[1], known->name))
             mode = known;
     if (!mode)
-        errx(2,
-             "usage: supervisor changes|paths|opens|both|names|makes|exact|looks COMMAND [ARG...]");
+        errx(2, "usage: supervisor changes|paths|opens|both|names|makes|exact|looks|t1 COMMAND "
+                "[ARG...]");
     sched_getaffinity(0, sizeof all_processors, &all_processors);
     /* The kernel would wake a caller on an idle processor to take its descriptor: that costs more.
      */
     if (mode->hands_over && !mode->is_exact)
         run_on(0, sched_getcpu());
+    if (mode->is_t1)
+        make_own_proc();
     pthread_t thread;
     sem_init(&has_listener, 0, 0);
     if ((errno = pthread_create(&thread, NULL, serve, NULL)) ||
@@ -338,6 +433,8 @@ int main(int argc, char **argv)
         err(1, "cannot supervise");
     ioctl(listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
     sem_post(&has_listener);
+    if (mode->is_t1)
+        forbid_truncating();
     pid_t command = fork();
     if (command == 0)
         execvp(argv[2], argv + 2);
