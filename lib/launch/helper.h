@@ -22,7 +22,7 @@ struct helper_launch {
     descriptors keep;
     int channel[2]; /* our end, and the helper's */
     char argument[sizeof "2147483647"];
-    bool is_slow; /* so slow to get ready that it should start before all else */
+    bool follows_namespaces; /* on Linux: it starts once the run's are made */
 };
 bool helper_prepare(struct ctx *cx, enum helper helper, const descriptors *keep,
                     struct helper_launch *launch);

@@ -109,3 +109,19 @@ def test_every_thread_of_a_helper_gets_all_processors_back(box):
     assert len(helpers & continued) == 2
     wait_until(lambda: not any(map(narrowed_threads, helpers)), 3)
     assert process.finish("\n").output == "ready\n"
+
+
+def test_the_launch_goes_on_if_the_namespace_helper_pauses_after_its_answer(box):
+    """The proxy waits for that answer. The warden may start before the proxy does."""
+    process = box.start(
+        "echo",
+        "ran",
+        policy={"net": {"allow": ["never-asked.test:443"]}},
+        before=stopping(box, sendto=1),
+    )
+    wait_until(lambda: len(stopped(box)) == 2)
+    (helper,) = stopped(box) - {process.pid}
+    os.kill(process.pid, signal.SIGCONT)
+    wait_until(lambda: status_of(process.pid)["Seccomp"] == "2")
+    os.kill(helper, signal.SIGCONT)
+    assert process.finish().output == "ran\n"

@@ -114,7 +114,8 @@ static bool start(struct ctx *cx, struct launch *l, int landlock_abi, bool relay
     struct helper_launch launch;
     if (!helper_prepare(cx, HELPER_PROXY, &passed, &launch))
         return false;
-    launch.is_slow = !is_plain_launcher && policy_opens_any(&policy);
+    /* With OpenSSL to load, the proxy itself is what the launch waits for. */
+    launch.follows_namespaces = is_plain_launcher || !policy_opens_any(&policy);
     if (!(run->proxy_spawn = spawn_orphan(cx, &launch, 0)))
         return false;
     run->proxy_channel = helper_channel(&launch);

@@ -54,7 +54,7 @@ static int in_grandchild(void *argument)
 static int in_child(void *argument)
 {
     struct spawn *spawn = argument;
-    if (!spawn->launch.is_slow)
+    if (spawn->launch.follows_namespaces)
         ns_helper_go_first();
     clone(in_grandchild, spawn->stack + STACK_BYTES,
           CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD, spawn, &spawn->helper);
