@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool take_timeout(const struct given *g)
 {
@@ -48,5 +49,6 @@ int main(int argc, char **argv)
         return print_about(&options, tables, "-- COMMAND [ARG...]");
     if (!require_command(&cx, &options))
         return run_give_up(&cx, launch, &run);
-    return run_command(&cx, launch, &run);
+    /* Tidying up would copy each page that is shared with a child, only to free it. */
+    _exit(run_command(&cx, launch, &run));
 }

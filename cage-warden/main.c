@@ -160,8 +160,10 @@ int main(int argc, char **argv)
     if (!helper_report(&cx, w.run.channel, ready))
         shutdown(w.run.channel, SHUT_WR);
     if (ready) {
-        /* Making the record would take the processor from the command's first calls. */
-        poll(&(struct pollfd){w.run.command_fd, POLLIN, 0}, 1, LOADING_MS);
+        /* Making the record would take the processor from the command's first calls. But a relay
+         * waits for our end, and the record would then delay that. */
+        if (w.run.reports < 0)
+            poll(&(struct pollfd){w.run.command_fd, POLLIN, 0}, 1, LOADING_MS);
         denials_begin(&w);
     }
     watch_run(&w);

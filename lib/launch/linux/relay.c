@@ -5,11 +5,14 @@
 #include "linux/kernel.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+enum { MONITOR_STACK_BYTES = 16 * 1024 };
 
 /* The command shares our process group, so a signal to the group has reached it already and must
  * not be forwarded. Nothing in a signal says how it was sent. So a monitor process, whose pid
@@ -45,16 +48,23 @@ bool relay_start(struct ctx *cx, struct relay *relay, struct run *run)
     return true;
 }
 
+static int in_monitor(void *parent)
+{
+    prctl(PR_SET_NAME, "cage-monitor");
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == (intptr_t)parent)
+        pause();
+    return 0;
+}
+
+/* It borrows our memory and descriptors, which saves copying them. A monitor starts before the
+ * last one has ended, so two stacks take turns. */
 static pid_t start_monitor(void)
 {
-    pid_t parent = getpid(), monitor = fork_quietly(0, NULL);
-    if (monitor != 0)
-        return monitor;
-    close_range(0, ~0U, 0);
-    prctl(PR_SET_NAME, "cage-monitor");
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-        pause();
-    _exit(0);
+    static _Alignas(16) char stacks[2][MONITOR_STACK_BYTES];
+    static bool turn;
+    turn = !turn;
+    return clone(in_monitor, stacks[turn] + MONITOR_STACK_BYTES, CLONE_VM | CLONE_FILES,
+                 (void *)(intptr_t)getpid());
 }
 
 static void end_monitor(pid_t monitor)
@@ -175,6 +185,8 @@ static bool relay_signals(struct forwarder *f, int reports, int *status)
         else if (!WIFCONTINUED(report.status) && !ended) {
             ended = true;
             *status = report.status;
+            end_monitor(f->monitor); /* while the warden cleans up */
+            f->monitor = -1;
         }
     }
     return ended;
@@ -213,9 +225,10 @@ bool relay_wait(struct ctx *cx, const struct relay *relay, const struct relay_ho
 
     f.command = first.pid;
     bool ended = follow_command(cx, &f, relay->reports, &ending->status);
-    if (!ended)
+    if (!ended) {
         signal_pidfd(f.command_fd, SIGKILL);
-    end_monitor(f.monitor);
+        end_monitor(f.monitor);
+    }
     wait4(relay->warden, NULL, 0, &ending->usage);
     return ended;
 }
