@@ -152,7 +152,9 @@ bool launch_start_proxy_early(struct ctx *cx, struct launch *l)
     const struct policy *policy = &l->decided.approved.bound;
     if (policy->net.mode != NET_LISTED || !policy_allows_hosts(policy))
         return true;
-    if (policy->net.host_ports.n || policy->net.listen.n || l->decided.facts.relays)
+    if (policy->net.host_ports.n || policy->net.listen.n)
+        return true;
+    if (l->decided.facts.explains) /* a signal must be able to end the first walk of an audit */
         return true;
     return launch_hold_signals(cx, l) &&
            proxy_start(cx, l, probe_landlock(l->options->ceiling), false);
