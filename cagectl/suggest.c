@@ -121,7 +121,7 @@ static bool find_for_call(struct ctx *cx, const struct policy *policy, const cha
     return fail(cx, "no-change", "it names nothing to grant; see %s in cage-policy(5)", rule);
 }
 
-/* Adds to `changes`. A search also leaves their plan in `plan`. */
+/* Adds to `changes`. A search also leaves their plan in `plan`; if that is NULL, it makes none. */
 static bool find_changes(struct ctx *cx, struct work *w, const struct violation *violation,
                          amendments *changes, struct plan *plan)
 {
@@ -174,6 +174,8 @@ static bool find_changes(struct ctx *cx, struct work *w, const struct violation 
     if (++w->searches > MOST_SEARCHES)
         return fail(cx, "no-change", "the limit of %d grants is reached; grant folders",
                     MOST_SEARCHES);
+    if (!plan)
+        return amend_unplanned(cx, &w->plan, *query, changes);
     *plan = w->plan;
     return amend_further(cx, w->bound, plan, *query, true, changes);
 }
@@ -183,27 +185,23 @@ static bool has_path(const struct amendment *change)
     return change->text && change->kind <= AMEND_SOCKET;
 }
 
-/* Returns NULL, or why the denial stays. */
-static const char *answer_violation(struct work *w, const struct violation *violation)
+/* Takes `all` for the changes so far, unless it returns why not. It then also takes over `cx`,
+ * which holds their plan. */
+static const char *adopt(struct ctx *cx, struct work *w, const amendments *all, struct plan plan)
 {
-    CTX(cx); /* a search makes many plans, so only what it finds goes to w->cx */
-    amendments all = {w->changes.at, w->changes.n, 0}; /* with no room, a push copies them */
-    struct plan plan = {0};
-    if (!find_changes(&cx, w, violation, &all, &plan))
-        return format(w->cx, "%s", cx.error.message);
     amendments found = {0};
-    for (size_t i = w->changes.n; i < all.n; i++)
-        PUSH(&cx, found, all.at[i]);
+    for (size_t i = w->changes.n; i < all->n; i++)
+        PUSH(cx, found, all->at[i]);
     if (!found.n)
         return NULL;
     EACH (change, found)
-        if (change->text && !json_in_ascii(&cx, change->text))
+        if (change->text && !json_in_ascii(cx, change->text))
             return "the path is not UTF-8, so no policy can hold it; rename it, or grant its "
                    "folder";
-    if (!plan.policy && !plan_amended(&cx, w->bound, w->facts, &all, &plan))
-        return format(w->cx, "%s", cx.error.message);
+    if (!plan.policy && !plan_amended(cx, w->bound, w->facts, all, &plan))
+        return format(w->cx, "%s", cx->error.message);
     if (plan.gaps)
-        return format(w->cx, "granting it would open the gap %s", first_gap(&cx, &plan));
+        return format(w->cx, "granting it would open the gap %s", first_gap(cx, &plan));
     EACH (change, found) {
         if (change->text)
             change->text = format(w->cx, "%s", change->text);
@@ -211,9 +209,87 @@ static const char *answer_violation(struct work *w, const struct violation *viol
     }
     w->plan = plan;
     ctx_free(w->of_plan);
-    *w->of_plan = cx;
-    cx = (struct ctx){0};
+    *w->of_plan = *cx;
+    *cx = (struct ctx){0};
     return NULL;
+}
+
+/* With no room, a push copies them. */
+static amendments changes_so_far(const struct work *w)
+{
+    return (amendments){w->changes.at, w->changes.n, 0};
+}
+
+/* Returns NULL, or why the denial stays. */
+static const char *answer_violation(struct work *w, const struct violation *violation)
+{
+    CTX(cx); /* a search makes many plans, so only what it finds goes to w->cx */
+    amendments all = changes_so_far(w);
+    struct plan plan = {0};
+    if (!find_changes(&cx, w, violation, &all, &plan))
+        return format(w->cx, "%s", cx.error.message);
+    return adopt(&cx, w, &all, plan);
+}
+
+/* The grant for such a read is of that file alone, so it bears on no other file's answer. */
+static bool is_plain_read(const struct work *w, const struct query *query)
+{
+    CTX(cx);
+    const struct view *view = w->facts->view;
+    return query->right == MAY_READ && query->path && view->look(query->path).type == NODE_FILE &&
+           streq(real_path(&cx, view, query->path), query->path);
+}
+
+/* Adds to `all`, in `cx`, only if that is a grant to read. */
+static bool find_read_grant(struct ctx *cx, struct work *w, const struct violation *violation,
+                            amendments *all)
+{
+    CTX(brief);
+    amendments more = {all->at, all->n, 0};
+    size_t searches = w->searches;
+    if (is_plain_read(w, &violation->query) && find_changes(&brief, w, violation, &more, NULL)) {
+        if (more.n == all->n)
+            return true;
+        struct amendment found = more.at[all->n];
+        if (found.kind == AMEND_READ) {
+            PUSH(cx, *all, {AMEND_READ, .text = format(cx, "%s", found.text)});
+            return true;
+        }
+    }
+    w->searches = searches;
+    return false;
+}
+
+static bool allows_all(const struct plan *plan, ranked_violations denials)
+{
+    EACH (item, denials) {
+        CTX(cx);
+        if (explain(&cx, plan, item->violation.query).obstacle)
+            return false;
+    }
+    return true;
+}
+
+/* Most denials are plain reads, and a plan for each would take quadratic time. This finds the
+ * grants for those at the start of `rest`, counts them in `tried`, and checks all of them with one
+ * plan. If that fails, it changes nothing. */
+static bool answer_reads(struct work *w, ranked_violations rest, size_t *tried)
+{
+    CTX(cx);
+    size_t searches = w->searches;
+    amendments all = changes_so_far(w);
+    *tried = 0;
+    while (*tried < rest.n && find_read_grant(&cx, w, &rest.at[*tried].violation, &all))
+        ++*tried;
+    if (all.n == w->changes.n)
+        return true;
+    struct plan plan;
+    rest.n = *tried;
+    if (plan_amended(&cx, w->bound, w->facts, &all, &plan) && allows_all(&plan, rest) &&
+        !adopt(&cx, w, &all, plan))
+        return true;
+    w->searches = searches;
+    return false;
 }
 
 const char *suggest_for(struct ctx *cx, const struct plan *plan, const struct violation *violation,
@@ -283,6 +359,40 @@ cJSON *authors_document(struct ctx *cx, const struct planned *p, const struct op
     return document;
 }
 
+static void name_changes(const struct work *w, size_t known)
+{
+    for (size_t i = known; i < w->changes.n; i++)
+        remark("%s", suggestion_words(w->cx, w->facts, &w->changes.at[i]));
+}
+
+static bool answer_singly(struct work *w, const struct violation *violation)
+{
+    size_t known = w->changes.n;
+    const char *why = answer_violation(w, violation);
+    name_changes(w, known);
+    if (why)
+        remark("left denied: %s %s: %s", violation->op, violation->target, why);
+    return !why;
+}
+
+static bool answer_all(struct work *w, ranked_violations rest)
+{
+    bool answered = true;
+    while (rest.n) {
+        size_t known = w->changes.n, count;
+        if (answer_reads(w, rest, &count) && count) {
+            name_changes(w, known);
+        } else {
+            count = count ? count : 1;
+            for (size_t i = 0; i < count; i++)
+                answered &= answer_singly(w, &rest.at[i].violation);
+        }
+        rest.at += count;
+        rest.n -= count;
+    }
+    return answered;
+}
+
 enum answer cagectl_suggest(struct ctx *cx, struct cagectl_options *options)
 {
     struct planned p;
@@ -297,16 +407,7 @@ enum answer cagectl_suggest(struct ctx *cx, struct cagectl_options *options)
                          "this host cannot enforce the policy; cagectl check lists the gaps");
     CTX(of_plan);
     struct work w = {cx, p.plan.facts, p.plan.policy, p.plan, .of_plan = &of_plan};
-    bool answered = true;
-    EACH (item, denials) {
-        size_t known = w.changes.n;
-        const char *why = answer_violation(&w, &item->violation);
-        for (size_t i = known; i < w.changes.n; i++)
-            remark("%s", suggestion_words(cx, w.facts, &w.changes.at[i]));
-        if (why)
-            remark("left denied: %s %s: %s", item->violation.op, item->violation.target, why);
-        answered &= !why;
-    }
+    bool answered = answer_all(&w, denials);
     write_suggestions(cx, &p.plan, &w.changes, document);
     say_json(cx, document);
     return answered ? ANSWER_YES : ANSWER_NO;

@@ -130,11 +130,19 @@ bool plan_amended(struct ctx *cx, const struct policy *bound, const struct facts
            (facts->macos ? lower_macos : plan_lower)(cx, &rules, plan);
 }
 
+static bool is_same(struct ctx *cx, const struct amendment *a, const struct amendment *b)
+{
+    if (a->kind != b->kind)
+        return false;
+    if (a->kind <= AMEND_HOST_PORT)
+        return streq(a->text, b->text);
+    return streq(amendment_words(cx, a), amendment_words(cx, b));
+}
+
 static bool add_new(struct ctx *cx, amendments *changes, struct amendment change)
 {
-    const char *words = amendment_words(cx, &change);
     EACH (earlier, *changes)
-        if (earlier->kind == change.kind && streq(amendment_words(cx, earlier), words))
+        if (is_same(cx, earlier, &change))
             return false;
     PUSH(cx, *changes, change);
     return true;
@@ -270,6 +278,15 @@ static bool undo(struct ctx *cx, const struct decision *d, bool only_grants, ame
     if (!only_grants)
         return try_change(cx, d, changes, change);
     return fail(cx, "no-change", "%s; %s", d->reason, if_meant(cx, &change));
+}
+
+bool amend_unplanned(struct ctx *cx, const struct plan *plan, struct query query,
+                     amendments *changes)
+{
+    struct decision d = explain(cx, plan, query);
+    if (d.obstacle != OBSTACLE_GRANT)
+        return fail(cx, "no-change", "%s", d.reason);
+    return grant(cx, plan, &d, true, changes);
 }
 
 bool amend_further(struct ctx *cx, const struct policy *bound, struct plan *plan,

@@ -60,3 +60,8 @@ bool amend_to_allow(struct ctx *cx, const struct plan *plan, struct query query,
 /* The same where `plan` is that of `bound` with `changes` so far. It becomes the plan with all. */
 bool amend_further(struct ctx *cx, const struct policy *bound, struct plan *plan,
                    struct query query, bool only_grants, amendments *changes);
+
+/* Only the first step of that with `only_grants`. The caller must plan, and see if it was enough.
+ */
+bool amend_unplanned(struct ctx *cx, const struct plan *plan, struct query query,
+                     amendments *changes);

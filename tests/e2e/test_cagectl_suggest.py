@@ -92,6 +92,18 @@ def test_the_authors_policy_is_kept_and_added_to(box):
     assert box.run("cat", name, policy=found).returncode == 0
 
 
+def test_many_reads_are_answered_as_each_alone_would_be(box):
+    files = [str(write(box.outside / f"many/{name}")) for name in "abcdef"]
+    unnamable = write(box.outside / os.fsdecode(b"many/\xff"))
+    hidden = files.pop(1)
+    reads = [*files[:2], files[0], hidden, *files[2:4], unnamable, files[4]]
+    policy = {"extends": "minimal", "fs": {"hide": [hidden]}}
+    suggested, result = suggest(box, policy, *(denial("read", r) for r in reads))
+    assert suggested["fs"]["read"] == files
+    assert result.returncode == 1 and result.stderr.count("left denied") == 2
+    assert all(result.stderr.count(f"add {file} to") == 1 for file in files)
+
+
 def test_shared_places_become_the_runs_own(box):
     found, result = suggest(
         box,
