@@ -29,7 +29,7 @@ static char *path_of(struct ctx *cx, int fd)
     return format(cx, "/proc/self/fd/%d", fd);
 }
 
-static bool run_diff(struct ctx *cx, int old, int new, int output)
+static pid_t spawn_diff(struct ctx *cx, int old, int new, int output)
 {
     char *arguments[] = {"diff", "-a", "-u", path_of(cx, old), path_of(cx, new), NULL};
     char *environment[] = {NULL};
@@ -40,36 +40,33 @@ static bool run_diff(struct ctx *cx, int old, int new, int output)
     if (!error)
         error = posix_spawn(&pid, DIFF_PROGRAM, &actions, NULL, arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
-    if (error)
-        return fail(cx, "system", "showing a difference needs " DIFF_PROGRAM ": %s",
-                    strerror(error));
+    if (!error)
+        return pid;
+    set_error(cx, "system", "showing a difference needs " DIFF_PROGRAM ": %s", strerror(error));
+    return 0;
+}
+
+/* diff gets copies, so that it compares exactly the bytes that were found to be text. */
+static struct comparison start_diff(struct ctx *cx, struct contents old, struct contents new)
+{
+    OWNED int old_fd = memory_file(old);
+    OWNED int new_fd = memory_file(new);
+    int output = fd_own(cx, memfd_create("hunks", MFD_CLOEXEC));
+    if (old_fd < 0 || new_fd < 0 || output < 0) {
+        set_system_error(cx, "cannot make a file in memory");
+        return (struct comparison){0};
+    }
+    return (struct comparison){.diff = spawn_diff(cx, old_fd, new_fd, output), .output = output};
+}
+
+static bool await_diff(struct ctx *cx, pid_t diff)
+{
     int status;
-    if (waitpid(pid, &status, 0) < 0)
+    if (waitpid(diff, &status, 0) < 0)
         return fail_errno(cx, "cannot wait for " DIFF_PROGRAM);
     if (!WIFEXITED(status) || WEXITSTATUS(status) > DIFF_DIFFERENT)
         return fail(cx, "system", DIFF_PROGRAM " failed");
     return true;
-}
-
-/* diff gets copies, so that it compares exactly the bytes that were found to be text. */
-static const char *hunks_between(struct ctx *cx, struct contents old, struct contents new)
-{
-    OWNED int old_fd = memory_file(old);
-    OWNED int new_fd = memory_file(new);
-    OWNED int output = memfd_create("hunks", MFD_CLOEXEC);
-    if (old_fd < 0 || new_fd < 0 || output < 0) {
-        set_system_error(cx, "cannot make a file in memory");
-        return NULL;
-    }
-    if (!run_diff(cx, old_fd, new_fd, output))
-        return NULL;
-    const char *text = file_read_all(cx, AT_FDCWD, path_of(cx, output), SIZE_MAX);
-    if (!text) {
-        set_system_error(cx, "cannot read the output of " DIFF_PROGRAM);
-        return NULL;
-    }
-    const char *first = strstr(text, "\n@@ ");
-    return first ? first + 1 : "";
 }
 
 /* A run can add or remove thousands of files, and their one hunk needs no process. */
@@ -90,13 +87,33 @@ static const char *whole_hunk(struct ctx *cx, struct contents contents, bool is_
     return format(cx, "@@ -1,%zu +0,0 @@\n%s%s", lines, body, ending);
 }
 
-const char *hunks_of(struct ctx *cx, struct contents old, struct contents new)
+struct comparison hunks_begin(struct ctx *cx, struct contents old, struct contents new)
 {
     if (old.size && new.size)
-        return hunks_between(cx, old, new);
+        return start_diff(cx, old, new);
     if (old.size)
-        return whole_hunk(cx, old, false);
-    return new.size ? whole_hunk(cx, new, true) : "";
+        return (struct comparison){.hunks = whole_hunk(cx, old, false)};
+    return (struct comparison){.hunks = new.size ? whole_hunk(cx, new, true) : ""};
+}
+
+const char *hunks_finish(struct ctx *cx, struct comparison comparison)
+{
+    if (!comparison.diff)
+        return comparison.hunks;
+    if (!await_diff(cx, comparison.diff))
+        return NULL;
+    const char *text = file_read_all(cx, AT_FDCWD, path_of(cx, comparison.output), SIZE_MAX);
+    if (!text) {
+        set_system_error(cx, "cannot read the output of " DIFF_PROGRAM);
+        return NULL;
+    }
+    const char *first = strstr(text, "\n@@ ");
+    return first ? first + 1 : "";
+}
+
+const char *hunks_of(struct ctx *cx, struct contents old, struct contents new)
+{
+    return hunks_finish(cx, hunks_begin(cx, old, new));
 }
 
 bool is_binary(struct contents contents)
