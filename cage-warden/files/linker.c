@@ -6,12 +6,14 @@
 #include "linux/privileges.h"
 #include "linux/rulesets.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 
 static int channel = -1;
 
-static void flat_request(struct flat *flat, struct link_request *request)
+static void flat_request(struct flat *flat, struct link_request *request, cpu_set_t *processors)
 {
+    FLAT(flat, *processors);
     FLAT(flat, request->device);
     FLAT(flat, request->inode);
     FLAT(flat, request->run);
@@ -24,10 +26,22 @@ bool linker_link(const struct link_request *request)
     CTX(cx);
     struct link_request sent = *request;
     struct flat message = flat_writer(&cx);
-    flat_request(&message, &sent);
+    cpu_set_t processors = {0};
+    sched_getaffinity(0, sizeof processors, &processors);
+    flat_request(&message, &sent, &processors);
     bool linked;
     return flat_send(channel, &message) && fd_receive(channel, &linked, sizeof linked, NULL) &&
            linked;
+}
+
+/* The warden waits for us, so we run where it does. See processors.h. */
+static void move_to(const cpu_set_t *processors)
+{
+    static cpu_set_t present;
+    if (CPU_EQUAL(processors, &present))
+        return;
+    present = *processors;
+    sched_setaffinity(0, sizeof present, &present);
 }
 
 static bool serve_request(int from, int root, int runs)
@@ -35,9 +49,11 @@ static bool serve_request(int from, int root, int runs)
     CTX(cx);
     struct link_request request;
     struct flat message = flat_receive(&cx, from);
-    flat_request(&message, &request);
+    cpu_set_t processors;
+    flat_request(&message, &request, &processors);
     if (message.broken || !request.path || *request.path != '/')
         return false;
+    move_to(&processors);
     bool linked = link_original(root, runs, &request);
     return fd_send(from, &linked, sizeof linked, -1);
 }

@@ -6,7 +6,9 @@
 #include "cage-warden/files/other_names.h"
 #include "cage-warden/files/request.h"
 #include "cage-warden/git/commands.h"
+#include "cage-warden/processors.h"
 #include "cage-warden/watch.h"
+#include "cage-warden/workers.h"
 #include "rules/may.h"
 
 /* A call holds it for reading, from its first word to the journal until its change is made. */
@@ -134,6 +136,8 @@ long keep_removed(struct call *call, const struct place *place, struct removal *
     if (!error)
         error = keep_for_git(call, place, TOUCH_REMOVE);
     struct journal *journal = error ? NULL : enter(call, place, &spot);
+    if (journal && journal->link_elsewhere && has_lone_caller())
+        pin_together(call); /* and the linker with them */
     return journal ? answer(call, spot, journal_before_removing(journal, spot, removal)) : error;
 }
 

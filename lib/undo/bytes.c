@@ -38,7 +38,10 @@ long copy_bytes(int from, int to, struct pace pace)
             return error;
     }
     struct stat st;
-    return errno != ENXIO || fstat(from, &st) < 0 || ftruncate(to, st.st_size) < 0 ? -errno : 0;
+    if (errno != ENXIO || fstat(from, &st) < 0)
+        return -errno;
+    bool ends_in_hole = lseek(to, 0, SEEK_END) != st.st_size;
+    return ends_in_hole && ftruncate(to, st.st_size) < 0 ? -errno : 0;
 }
 
 bool same_bytes(int a, int b)

@@ -50,8 +50,12 @@ int reopen(int fd, int flags)
 
 int open_to_read(int folder, const char *name)
 {
+    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+    int opened = open_direct(folder, name, flags, 0);
+    if (opened >= 0 || errno != EACCES)
+        return opened;
     OWNED int fd = open_direct(folder, name, O_PATH, 0);
-    return fd < 0 ? -1 : reopen(fd, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    return fd < 0 ? -1 : reopen(fd, flags);
 }
 
 static bool read_value(struct ctx *cx, int fd, struct attribute *attribute)
