@@ -132,7 +132,8 @@ enum answer permit_approve(struct ctx *cx, struct cagectl_options *options)
     if (!propose(cx, options, &p))
         return ANSWER_BAD_INPUT;
     bool durable = p.terms.scope == SCOPE_PERSISTENT;
-    if (durable && !store_read(cx, p.store, &store)) /* before anyone is asked in vain */
+    /* Before anyone is asked in vain. */
+    if (durable && !options->yes && !store_read(cx, p.store, &store))
         return ANSWER_BAD_INPUT;
     enum answer answer = options->yes ? ANSWER_YES : ask(cx, &p);
     if (answer != ANSWER_YES)

@@ -103,7 +103,7 @@ int store_begin(struct ctx *cx, const char *path, struct store *store)
 
 bool store_write(struct ctx *cx, const char *path, const struct store *store)
 {
-    const char *text = format(cx, "%s\n", json_print(cx, store->document, true));
+    const char *text = concatenated(cx, json_print(cx, store->document, true), "\n");
     if (strlen(text) > STORE_MAX_BYTES)
         return fail(cx, "too-large", "%s would pass the limit of %d MiB; revoke some grants", path,
                     STORE_MAX_BYTES >> 20);

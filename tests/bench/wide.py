@@ -6,6 +6,7 @@ against the one before it: above 10, the time grows faster than the input.
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import time
@@ -144,6 +145,8 @@ def grants(table, box, count):
     store = box.root / "store"
     text, where = store.read_text(), ["--permission-store", store]
     last = list(json.loads(text)["grants"])[-1]
+    with store.open() as file:
+        os.fsync(file)  # as cagectl does
     table.ctl("permit list", "permit", "list", *where)
     harness.wait_until(lambda: time.time() > store.stat().st_ctime + 0.1)
     table.time("first approved launch, grants", "cage-exec", *launch, rounds=1)

@@ -221,6 +221,24 @@ def test_a_large_store_is_judged_anew_when_it_changes(plain_box):
     assert_refused(box, ".approved is missing or wrong")
 
 
+def test_a_large_store_is_refused_for_a_fault_outside_its_records(plain_box):
+    box = plain_box
+    document = large_store(box)
+    text = json.dumps(document)
+    other = json.dumps(dict([document["grants"].popitem()]))[1:-1]
+    for corrupt, cause in (
+        (text.replace(other, f"{other}, {other}"), "duplicate key"),
+        (text.replace(other, f"{other},"), "trailing comma"),
+        (text.replace('"grants"', '"grunts"'), "no grants"),
+        (text.replace('"schema_version": 2', '"schema_version": 3'), "knows only"),
+        (text + "\0", "NUL"),
+        (text + "{}", "text after"),
+        (text[:-1], "ends early"),
+    ):
+        store_of(box).write_text(corrupt)
+        assert_refused(box, cause)
+
+
 def test_only_a_record_among_the_grants_of_a_large_store_counts(plain_box):
     box = plain_box
     document = large_store(box)
