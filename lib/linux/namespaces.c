@@ -10,6 +10,7 @@
 #include <net/if.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -174,10 +175,15 @@ struct ns_helper ns_helper_start(void)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, shared.ends) < 0)
         return helper;
     shared.setting_up = true;
+    /* Once we hold our signals, Ctrl-Z would stop the helper alone, and we would wait for ever. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
     /* Its end sends no SIGCHLD, which would stay pending for the command. */
     helper.pid = clone(in_helper, shared.stack + STACK_BYTES,
                        CLONE_VM | CLONE_NEWUSER | CLONE_PIDFD | CLONE_CHILD_CLEARTID, NULL,
                        &helper.pidfd, NULL, &shared.setting_up);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     close(shared.ends[1]);
     helper.channel = shared.ends[0];
     if (helper.pid < 0) {

@@ -125,3 +125,14 @@ def test_the_launch_goes_on_if_the_namespace_helper_pauses_after_its_answer(box)
     wait_until(lambda: status_of(process.pid)["Seccomp"] == "2")
     os.kill(helper, signal.SIGCONT)
     assert process.finish().output == "ran\n"
+
+
+def test_ctrl_z_does_not_stop_the_namespace_helper(box):
+    """A launcher that holds its signals would wait for it, and keep the terminal."""
+    arguments = "--policy-fd", 0, "--", "echo", "ran"
+    process = box.start_launcher(*arguments, preexec_fn=os.setpgrp)
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    wait_until(children.read_text)
+    os.kill(int(children.read_text()), signal.SIGTSTP)
+    policy = '{"version": 1, "extends": "agent-workspace"}'
+    assert process.finish(policy, 10).output == "ran\n"
