@@ -15,10 +15,10 @@ import threading
 
 from harness import as_root
 
-LOOKUP, FORGET, GETATTR, MKDIR, STATFS, INIT = 1, 2, 3, 9, 17, 26
+LOOKUP, FORGET, GETATTR, MKDIR, OPEN, READ, STATFS, INIT = 1, 2, 3, 9, 14, 15, 17, 26
 OPENDIR, READDIR, RELEASEDIR, INTERRUPT, BATCH_FORGET = 27, 28, 29, 36, 42
 REQUEST = struct.Struct("IIQQ16x")  # length, operation, id, node
-ROOT, PARALLEL_DIROPS = 1, 1 << 18
+ROOT, PARALLEL_DIROPS, DIRECT_IO = 1, 1 << 18, 1
 MS_NOSUID, MS_NODEV, MNT_FORCE, MNT_DETACH = 2, 4, 1, 2
 LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -114,3 +114,28 @@ class SlowMount:
             self.reply(number)
         else:
             self.reply(number, error=errno.ENOSYS)
+
+
+class TricklingFile(SlowMount):
+    """Instead of folders it has one file, by any name. A read gives 100 bytes of it."""
+
+    def __init__(self, path, content):
+        self.content = content
+        super().__init__(path)
+
+    def attributes(self, node):
+        if node == ROOT:
+            return super().attributes(node)
+        size, mode = len(self.content), stat.S_IFREG | 0o444
+        return struct.pack("2Q44x4I12x", node, size, mode, 1, *self.owner)
+
+    def answer(self, operation, number, node, body):
+        if operation == LOOKUP:
+            self.reply(number, self.entry(ROOT + 1))
+        elif operation == OPEN:
+            self.reply(number, struct.pack("8xI4x", DIRECT_IO))
+        elif operation == READ:
+            offset, size = struct.unpack_from("8xQI", body)
+            self.reply(number, self.content[offset:][: min(size, 100)])
+        else:
+            super().answer(operation, number, node, body)

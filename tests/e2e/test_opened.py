@@ -3,16 +3,18 @@
 import base64
 import contextlib
 import json
+import os
 import shutil
 import socket
-from pathlib import Path
 import ssl
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from harness import as_root, as_user, scratch_folder, wait_until, write
 from mocks import PUBLIC
 from origins import make_certificate, start_origin
+from slow_mount import TricklingFile
 
 pytestmark = pytest.mark.hosts("t1", "t2")
 
@@ -314,6 +316,18 @@ def test_roots_need_no_newline_between_them(box, company):
     )
     lines = box.sh('tail -n 1000 "$SSL_CERT_FILE"', **keywords).output.splitlines()
     assert lines in (first + second, second + first)
+
+
+@pytest.mark.isolated
+@pytest.mark.hosts("t1")
+def test_a_short_read_loses_no_root(box, company, origin):
+    if not os.path.exists("/dev/fuse") or os.getresuid()[2] != 0:
+        pytest.skip("needs root and /dev/fuse")
+    keywords = keyed(company, origin)
+    folder, roots = box.outside / "mount", company.certificate.read_bytes()
+    keywords["env"]["SSL_CERT_FILE"] = folder / "roots.pem"
+    with contextlib.closing(TricklingFile(folder, roots)):
+        assert box.sh(f'{CURL} "$1"', origin.url, **keywords).output == "ok"
 
 
 def test_a_value_cannot_split_a_header(box, company, origin):
