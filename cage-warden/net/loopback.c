@@ -88,6 +88,8 @@ static long admit_to_proxy(const struct warden *w, struct socket_call *s)
     struct address own = address_of(s->family, (struct endpoint){loopback_v4, 0});
     if (!is_unconnected(s->fd))
         return 0;
+    /* We need its port before it connects. */
+    setsockopt(s->fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){0}, sizeof(int));
     /* EINVAL: it is bound already. */
     if ((bind(s->fd, &own.any, own.length) < 0 && errno != EINVAL) || !own_address(s->fd, &own))
         return -errno;

@@ -71,6 +71,12 @@ static long await_handshake(int fd)
     return error > 0 ? -error : -ECONNRESET;
 }
 
+/* A socket's options can make the kernel hold back the handshake's last packet. */
+static void acknowledge_now(int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+}
+
 /* Only a connection that reaches the proxy has its admission taken. Any other would leave that to
  * the next owner of the port, so we see the handshake through, even on a non-blocking socket. It is
  * never interrupted, since a restarted call would not know what is still to be done. */
@@ -81,8 +87,10 @@ static long connect_to_proxy(struct call *call, const struct socket_call *s,
     long error = result == -EINPROGRESS ? await_handshake(s->fd) : result;
     if (!error && request->kind)
         error = send_direct_request(s, request, asked);
-    if (!error)
+    if (!error) {
+        acknowledge_now(s->fd);
         return result;
+    }
     if (s->admission)
         *s->admission = false;
     if (!result || result == -EINPROGRESS) /* it was our attempt that began */

@@ -156,6 +156,36 @@ def test_a_failed_handshake_leaves_no_way_into_the_proxy(box, way):
     assert run(f"ask_proxy({proxy}, {target!r})") == "HTTP/1.1 200"
 
 
+@pytest.mark.hosts(*T2)
+@pytest.mark.parametrize("option", ["TCP_QUICKACK, 0", "TCP_DEFER_ACCEPT, 1"])
+def test_a_delayed_handshake_leaves_no_way_into_the_proxy(box, option):
+    """With these options, connect returns before the proxy's end is complete."""
+    host = Peer(box, caged=False)
+    target = f"127.0.0.1:{host.serve(('127.0.0.1', 0))}"
+    run = Peer(box, {"allow": [target]})
+    proxy, reset = run("proxy()"), struct.pack("ii", 1, 0)
+    source = run("(s := socket(), s.bind(('127.0.0.1', 0)), s.getsockname())[-1]")
+    run(f"s.setsockopt(IPPROTO_TCP, {option})")
+    run(f"s.setsockopt(SOL_SOCKET, SO_LINGER, {reset})")
+    assert run(f"s.connect({proxy}) or s.close()") == "ok"
+    # The proxy accepts in order, so after this it has seen the aborted connection.
+    assert run(f"ask_proxy({proxy}, {target!r})") == "HTTP/1.1 200"
+    answer = host(f"ask_proxy({proxy}, {target!r}, {source})")
+    assert answer in ("", "ECONNRESET", "EPIPE")
+
+
+@pytest.mark.hosts(*T2)
+def test_the_proxy_admits_a_socket_that_puts_off_choosing_its_port(box):
+    host = Peer(box, caged=False)
+    target = f"127.0.0.1:{host.serve(('127.0.0.1', 0))}"
+    run = Peer(box, {"allow": [target]})
+    bind_address_no_port = 24
+    run(f"(s := socket()).setsockopt(IPPROTO_IP, {bind_address_no_port}, 1)")
+    assert run("s.bind(('127.0.0.1', 0)) or s.connect(proxy())") == "ok"
+    run(rf"s.sendall(b'CONNECT {target} HTTP/1.1\r\n\r\n')")
+    assert run("s.recv(12).decode()") == "HTTP/1.1 200"
+
+
 @pytest.mark.parametrize("ending", ["pop().close()", "copy()[0].shutdown(SHUT_RDWR)"])
 def test_a_port_is_no_longer_the_runs_once_an_outsider_takes_it(box, ending):
     run, host = Peer(box, "loopback"), Peer(box, caged=False)
