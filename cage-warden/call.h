@@ -58,6 +58,7 @@ struct call {
 
     enum { TREES_SHARED, TREES_WANTED_ALONE, TREES_HELD_ALONE } trees; /* see files/locks.h */
     bool holds_trees;
+    bool holds_copy;       /* see files/quick.h */
     bool met_removed_name; /* of a file, whose count of links may then leave that name out */
     struct git_caller git;
 

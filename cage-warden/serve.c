@@ -112,6 +112,7 @@ static void answer(struct call *call)
     if (result < 0)
         record_call(call);
     ctx_free(&call->cx);
+    release_copy(call);
     release_inner_run(call->inner);
     if (result != ANSWERED_LATER)
         send_answer(call->warden, call->id, result);

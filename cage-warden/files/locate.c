@@ -344,8 +344,15 @@ static long enter_at_once(struct walk *w, const char *names)
 
 static long enter(struct walk *w, const char *names)
 {
+    bool is_plain = !w->lookup->resolve && !w->lookup->route;
+    const char *past = is_plain ? past_link_in_root(w->call, names) : names;
+    if (past != names && strlen(past) < PATH_MAX) { /* it saves single steps */
+        if (count_link(w))
+            return -ELOOP;
+        names = past;
+    }
     const char *own = redirected_home_path(&w->call->cx, w->call->plan, names);
-    if (own && !w->lookup->resolve && strlen(own) < PATH_MAX) { /* it saves single steps */
+    if (own && !w->lookup->resolve && strlen(own) < PATH_MAX) { /* and so does this */
         note_translation(w);
         w->redirected = true;
         names = own;

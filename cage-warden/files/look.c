@@ -252,11 +252,26 @@ static long answer_redirected(struct look *l, const struct form *form)
     return error ? error : form->answer(l);
 }
 
+/* As locate. In the run's tmp and home, one call finds what has no link on the way. */
+static long find_place(struct look *l)
+{
+    const char *own = own_path_of(l->call, l->lookup.text);
+    if (!own)
+        return locate(l->call, l->lookup, &l->place);
+    int flags = l->lookup.last == LAST_STAY ? O_PATH | O_NOFOLLOW : O_PATH;
+    int object = hold(l->call, open_direct(AT_FDCWD, own, flags, 0));
+    if (object < 0 && errno != ENOENT)
+        return locate(l->call, l->lookup, &l->place);
+    l->place = (struct place){
+        .path = own, .folder = -1, .object = object, .exists = object >= 0, .redirected = true};
+    return object < 0 ? -ENOENT : examine(object, "", &l->place.st);
+}
+
 static long look_up(struct look *l, const struct form *form)
 {
     struct call *call = l->call;
     struct place *place = &l->place;
-    long error = locate(call, l->lookup, place);
+    long error = find_place(l);
     if (error)
         return place->redirected || error == -ENOENT ? error : CONTINUE;
     if (!place->exists)
@@ -286,6 +301,8 @@ static long look(struct call *call, const struct form *form)
     bool executes = form->answer == answer_exec;
     bool is_frequent = !executes && form->number != SYS_chdir;
     if (is_frequent && is_ordinary(call, text))
+        return CONTINUE;
+    if (is_frequent && stays_in_plain_tree(call, AT_FDCWD, text))
         return CONTINUE;
     if (form->number == SYS_execve && is_system_program(call, text))
         return CONTINUE;

@@ -178,7 +178,10 @@ static long open_existing(struct call *call, const struct opening *o)
     }
     if (S_ISREG(st->stx_mode) && flags & O_TRUNC && !(st->stx_attributes & STATX_ATTR_APPEND))
         return open_and_truncate(call, o, flags);
-    return hand_over(call, o, open_untruncated(call, o, flags));
+    long fd = open_untruncated(call, o, flags);
+    if (fd >= 0 && S_ISREG(st->stx_mode) && call->pattern->group == CALLS_READ && !writes(flags))
+        return hand_over_for_reading(call, (int)fd, flags & O_CLOEXEC);
+    return hand_over(call, o, fd);
 }
 
 /* procfs judges by who opens, and gives us our own memory. So of its files we open only the run's
@@ -383,7 +386,9 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
         return CONTINUE;
 
     long result = find_and_open(call, lookup, flags, mode);
-    if (result >= 0 || result == CONTINUE || result == LOOK_AGAIN || result == -EMFILE)
+    if (result >= 0 || result == ANSWERED_LATER)
+        return result;
+    if (result == CONTINUE || result == LOOK_AGAIN || result == -EMFILE)
         return result;
     return has_free_descriptors(call, 1) ? result : -EMFILE; /* the kernel takes a number first */
 }

@@ -10,8 +10,19 @@
 
 #include <stdlib.h>
 
-/* Where `text` starts, with no final slash. A removed folder's path ends in "(deleted)". */
-static bool name_start(struct call *call, int dir, const char *text, char path[PATH_MAX])
+/* As /bin and /lib are on most systems. The run cannot change a link on the way to a grant. */
+const char *past_link_in_root(struct call *call, const char *path)
+{
+    if (*path != '/')
+        return path;
+    EACH (link, call->plan->rules.links)
+        if (!strchr(link->path + 1, '/') && path_below(path, link->path))
+            return format(&call->cx, "/%s%s", link->target, path + strlen(link->path));
+    return path;
+}
+
+/* A removed folder's path ends in "(deleted)". */
+bool name_start(struct call *call, int dir, const char *text, char path[PATH_MAX])
 {
     *path = '\0';
     if (*text == '/')

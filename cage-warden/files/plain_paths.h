@@ -4,6 +4,12 @@
 
 #include "cage-warden/call.h"
 
+/* With the target in place of a first name that is a link. Otherwise returns `path` itself. */
+const char *past_link_in_root(struct call *call, const char *path);
+
+/* The folder in which `text` starts, with no final slash. Any text will do. */
+bool name_start(struct call *call, int dir, const char *text, char path[PATH_MAX]);
+
 /* If the caller's folder has moved or gone, the path leads to another file or to none. */
 bool make_absolute(struct call *call, int dir, const char *text, char path[PATH_MAX]);
 

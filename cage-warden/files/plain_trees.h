@@ -7,5 +7,6 @@
 /* The outermost grant that lets the path be read, or NULL. */
 const struct grant *grant_to_read(const struct plan *plan, const char *path);
 
-/* That grant if it is such a tree. The path is absolute and holds no "..". NULL proves nothing. */
+/* That grant if it is such a tree. The path is absolute, and a ".." in it may lead out of the
+ * tree. NULL proves nothing. */
 const struct grant *plain_tree_over(const struct call *call, const char *path);

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/host.h"
 #include "plan/way.h"
 #include "rules/table.h"
 
@@ -144,6 +145,36 @@ bool names_redirection(const struct plan *plan, const char *absolute_path)
         }
     }
     return stand_in_for(plan, folder) != NULL;
+}
+
+/* Where it is a link or is missing, a walk never stands in it. */
+static bool is_hosts_tmp_a_folder(void)
+{
+    static _Atomic enum node_type type;
+    if (type == NODE_MISSING)
+        type = host_view.look(host_folders[HOST_TMP]).type;
+    return type == NODE_FOLDER;
+}
+
+static const char *redirected_tmp_path(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    const char *tmp = host_folders[HOST_TMP], *own = stand_in_for(plan, tmp);
+    if (!own || !path_below(path, tmp) || !is_hosts_tmp_a_folder())
+        return NULL;
+    const char *names = path + strlen(tmp) + 1;
+    if (stays_on_host(plan, tmp, substring(cx, names, strcspn(names, "/"))))
+        return NULL;
+    return path_join(cx, own, names);
+}
+
+const char *path_in_stand_in(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    const char *own = redirected_home_path(cx, plan, path);
+    if (!own)
+        own = redirected_tmp_path(cx, plan, path);
+    if (!own || strlen(own) >= PATH_MAX)
+        return NULL;
+    return names_redirection(plan, own) || stood_in_for(plan, own) ? NULL : own;
 }
 
 bool may_be_redirected(const struct plan *plan, const char *absolute_path)

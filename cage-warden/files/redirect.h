@@ -1,6 +1,6 @@
 /* On T2, folders of the run's own stand in for /tmp, /dev/shm, "~" and the folders in "~" that lead
  * to a grant. A name in such a host folder stays the host's only if it leads to something of the
- * run's, as it does on T1. Nothing here makes a system call. */
+ * run's, as it does on T1. */
 #pragma once
 
 #include "plan/plan.h"
@@ -33,5 +33,9 @@ void redirect_proc_listing(const char *folder);
 /* Whether a path in the tree may ever be redirected by its text, or the tree holds /tmp, /dev/shm
  * or /proc. */
 bool holds_redirection(const struct plan *plan, const char *tree);
+
+/* Where a walk along a clean path would end if it met no link, if that is in the run's tmp or home
+ * and the walk is redirected just once. Otherwise NULL. */
+const char *path_in_stand_in(struct ctx *cx, const struct plan *plan, const char *path);
 
 bool redirects_anything(const struct plan *plan);
