@@ -11,17 +11,10 @@
 #include "cage-warden/inner/verdicts.h"
 #include "cage-warden/watch.h"
 
-static long find_entry(struct call *call, int dir, const char *text, bool creates,
-                       struct place *place)
-{
-    return locate(call, (struct lookup){dir, text, LAST_ENTRY, MAY_WRITE, .creates = creates},
-                  place);
-}
-
 /* Under the lock, as another call may be about to take back a folder that it has just made. */
 static bool holds_folder(struct call *call, const struct place *place)
 {
-    LOCKED lock = lock_folders(call, &place->folder_id, 1);
+    LOCKED lock = lock_folder(call, place->folder);
     struct place found = *place;
     return !look_at(call, &found) && found.exists && S_ISDIR(found.st.stx_mode);
 }
@@ -31,7 +24,13 @@ static bool holds_folder(struct call *call, const struct place *place)
 static long find_new_entry(struct call *call, int dir, const char *text, enum change change,
                            struct place *place)
 {
-    long error = find_entry(call, dir, text, true, place);
+    struct lookup lookup = {dir,
+                            text,
+                            LAST_ENTRY,
+                            MAY_WRITE,
+                            .creates = true,
+                            .only_adds = change == CHANGE_MAKE_FOLDER};
+    long error = locate(call, lookup, place);
     if (error)
         return error;
     if (!is_plain_name(place->name))
@@ -78,7 +77,7 @@ static long place_entry(struct call *call, const struct place *place, struct new
     if (mode < 0)
         return mode;
     entry.mode = (mode_t)mode;
-    LOCKED lock = lock_folders(call, &place->folder_id, 1);
+    LOCKED lock = lock_folder(call, place->folder);
     long error = keep_absence(call, place);
     if (error)
         return error;
@@ -188,7 +187,7 @@ static long remove_entry(struct call *call, const struct place *place, int flags
 /* Under the lock, so that what is removed is what was kept. */
 static long keep_and_remove(struct call *call, struct place *place, int flags)
 {
-    LOCKED lock = lock_folders(call, &place->folder_id, 1);
+    LOCKED lock = lock_folder(call, place->folder);
     long error = look_at(call, place);
     if (error || !place->exists)
         return error ? error : -ENOENT;
@@ -212,7 +211,8 @@ long guard_unlink(struct call *call, const struct file_request *r)
     if (r->flags & ~AT_REMOVEDIR)
         return -EINVAL;
     struct place place;
-    long error = find_entry(call, r->dir, r->path, false, &place);
+    long error =
+        locate(call, (struct lookup){r->dir, r->path, LAST_ENTRY, .right = MAY_WRITE}, &place);
     if (error)
         return error;
     if (!is_plain_name(place.name))

@@ -366,19 +366,9 @@ static long enter(struct walk *w, const char *names)
     return error;
 }
 
-static long set_place(const struct walk *w, const char *path, const char *name, struct place *place)
+static struct place place_in(const struct walk *w, const char *path, const char *name)
 {
-    struct statx folder;
-    long error = examine(w->folder, "", &folder);
-    if (error)
-        return error;
-    *place = (struct place){.path = path,
-                            .folder = w->folder,
-                            .name = name,
-                            .folder_id = id_of(&folder),
-                            .folder_mount = folder.stx_mnt_id,
-                            .object = -1};
-    return 0;
+    return (struct place){.path = path, .folder = w->folder, .name = name, .object = -1};
 }
 
 /* Sets the place of the last name in `text`, and moves into its folder. */
@@ -396,7 +386,9 @@ static long enter_folder_of(struct walk *w, const char *text, struct place *plac
     long error = enter(w, names);
     if (!error)
         error = redirect_for_name(w, name);
-    return error ? error : set_place(w, path_join(cx, path_of(w), name), text + start, place);
+    if (!error)
+        *place = place_in(w, path_join(cx, path_of(w), name), text + start);
+    return error;
 }
 
 /* For a path that ends in ".", ".." or "/". */
@@ -409,6 +401,12 @@ static long take_folder(struct walk *w, struct place *place)
         return error;
     *place = (struct place){.path = path_of(w), .folder = -1, .object = w->folder, .exists = true};
     return examine(place->object, "", &place->st);
+}
+
+static bool is_mount_point(const struct place *place)
+{
+    struct statx folder;
+    return examine(place->folder, "", &folder) || folder.stx_mnt_id != place->st.stx_mnt_id;
 }
 
 /* The walk stands in the folder of `place`. */
@@ -428,7 +426,7 @@ static long find_last_name(struct walk *w, struct place *place)
         long error = look_at(call, place);
         if (error || !place->exists)
             return error;
-        if (lookup->resolve & RESOLVE_NO_XDEV && place->st.stx_mnt_id != place->folder_mount)
+        if (lookup->resolve & RESOLVE_NO_XDEV && is_mount_point(place))
             return -EXDEV;
         if (S_ISDIR(place->st.stx_mode) && may_redirect(w) &&
             stand_in_for(call->plan, place->path)) {
@@ -481,15 +479,23 @@ static long begin(struct walk *w)
 static long enter_first_folder(struct walk *w, struct place *place)
 {
     const struct lookup *lookup = w->lookup;
-    if (!lookup->route && !lookup->resolve)
-        w->folder = open_plain_folder(w->call, lookup->dir, lookup->text, w->path);
+    unsigned moves = count_folder_moves();
+    if (!lookup->route && !lookup->resolve &&
+        name_plain_path(w->call, lookup->dir, lookup->text, w->path)) {
+        if (lookup->only_adds && kernel_may_write_plainly(w->call, w->path))
+            return CONTINUE;
+        w->folder = open_plain_folder(w->path);
+        if (*lookup->text != '/' && has_folder_moved_since(moves))
+            fd_close(&w->folder);
+    }
     if (w->folder < 0) {
         long error = begin(w);
         return error ? error : enter_folder_of(w, lookup->text, place);
     }
     const char *path = substring(&w->call->cx, w->path, strlen(w->path)), *name = path_name(path);
     w->length = (size_t)(name - 1 - path);
-    return set_place(w, path, name, place);
+    *place = place_in(w, path, name);
+    return 0;
 }
 
 static void note_miss(struct call *call, const struct lookup *lookup)

@@ -1,5 +1,6 @@
 #include "cage-warden/files/locks.h"
 
+#include "cage-warden/files/place.h"
 #include "cage-warden/workers.h"
 
 #include <pthread.h>
@@ -8,6 +9,8 @@
 struct folder_lock {
     const struct file_id *folders;
     size_t count;
+    int unidentified; /* the one folder, while `folders` is NULL */
+    struct file_id id;
     LIST_ENTRY(folder_lock) link;
 };
 
@@ -15,22 +18,43 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, folder_lock) held;
 
-static bool is_free(const struct folder_lock *wanted)
+/* Most locks meet no other, so a folder's identity is asked for only when one does. */
+static bool identify(struct folder_lock *lock)
 {
-    const struct folder_lock *other;
-    LIST_FOREACH(other, &held, link)
-    for (size_t i = 0; i < other->count; i++)
-        for (size_t k = 0; k < wanted->count; k++)
-            if (same_file(other->folders[i], wanted->folders[k]))
-                return false;
+    struct statx st;
+    if (lock->folders)
+        return true;
+    if (examine(lock->unidentified, "", &st))
+        return false;
+    lock->id = id_of(&st);
+    lock->folders = &lock->id;
     return true;
 }
 
-struct folder_lock *lock_folders(struct call *call, const struct file_id *folders, size_t count)
+static bool may_overlap(struct folder_lock *a, struct folder_lock *b)
 {
-    struct folder_lock *lock = alloc(&call->cx, 1, sizeof *lock);
-    lock->folders = folders;
-    lock->count = count;
+    if (!identify(a) || !identify(b))
+        return true;
+    for (size_t i = 0; i < a->count; i++)
+        for (size_t k = 0; k < b->count; k++)
+            if (same_file(a->folders[i], b->folders[k]))
+                return true;
+    return false;
+}
+
+static bool is_free(struct folder_lock *wanted)
+{
+    struct folder_lock *other;
+    LIST_FOREACH(other, &held, link)
+    if (may_overlap(wanted, other))
+        return false;
+    return true;
+}
+
+static struct folder_lock *take(struct call *call, struct folder_lock wanted)
+{
+    struct folder_lock *lock = reserve(&call->cx, 1, sizeof *lock);
+    *lock = wanted;
     pthread_mutex_lock(&mutex);
     if (!is_free(lock))
         expect_delay(call);
@@ -39,6 +63,16 @@ struct folder_lock *lock_folders(struct call *call, const struct file_id *folder
     LIST_INSERT_HEAD(&held, lock, link);
     pthread_mutex_unlock(&mutex);
     return lock;
+}
+
+struct folder_lock *lock_folders(struct call *call, const struct file_id *folders, size_t count)
+{
+    return take(call, (struct folder_lock){folders, count, .unidentified = -1});
+}
+
+struct folder_lock *lock_folder(struct call *call, int folder)
+{
+    return take(call, (struct folder_lock){.count = 1, .unidentified = folder});
 }
 
 void unlock_folders(struct folder_lock **lock)

@@ -25,6 +25,7 @@ static inline bool same_file(struct file_id a, struct file_id b)
 /* Takes all at once, so there is no deadlock. `LOCKED lock = lock_folders(...)` lets go at the end
  * of the scope. A call takes one lock at a time. */
 struct folder_lock *lock_folders(struct call *call, const struct file_id *folders, size_t count);
+struct folder_lock *lock_folder(struct call *call, int folder); /* it must stay open meanwhile */
 void unlock_folders(struct folder_lock **lock);
 #define LOCKED __attribute__((cleanup(unlock_folders))) struct folder_lock *
 

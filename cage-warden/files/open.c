@@ -102,7 +102,7 @@ static long create_file(struct call *call, const struct opening *o)
     if (!has_free_descriptors(call, 1))
         return -EMFILE;
 
-    LOCKED lock = lock_folders(call, &place->folder_id, 1);
+    LOCKED lock = lock_folder(call, place->folder);
     error = keep_absence(call, place);
     long fd = error ? error : open_place(call, place, o->flags | O_EXCL, (mode_t)mode);
     if (fd < 0)
@@ -323,7 +323,7 @@ static long open_found(struct call *call, struct opening *o)
         return CONTINUE;
     if (o->flags & O_CREAT && place->folder >= 0) {
         /* If another call has just made it, wait to see whether that is undone. */
-        LOCKED lock = lock_folders(call, &place->folder_id, 1);
+        LOCKED lock = lock_folder(call, place->folder);
     }
     long result = open_existing(call, o);
     bool replaced = result == -ENOENT || (result == -ELOOP && !(o->flags & O_NOFOLLOW));
@@ -367,6 +367,8 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
                             stays ? LAST_STAY : LAST_FOLLOW,
                             writes(flags) || flags & O_CREAT ? MAY_WRITE : MAY_READ,
                             .creates = flags & O_CREAT,
+                            .only_adds =
+                                flags & (O_CREAT | O_ACCMODE) && !(flags & (O_PATH | O_TMPFILE)),
                             .resolve = resolve};
     long copy = open_copy(call, r->path, flags);
     if (copy != CONTINUE)

@@ -14,8 +14,6 @@ struct place {
 
     int folder;       /* -1 for an object that was not reached by a name in a folder */
     const char *name; /* in `folder`; a final slash is kept */
-    struct file_id folder_id;
-    uint64_t folder_mount;
 
     int object; /* O_PATH; -1 until open_object */
     bool exists;

@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cage-warden/files/denied_names.h"
 #include "cage-warden/files/download_copies.h"
 #include "cage-warden/files/place.h"
 #include "cage-warden/files/plain_trees.h"
@@ -85,18 +84,27 @@ static bool needs_walk(const struct call *call, const char *path)
     return !plain_tree_over(call, path) && names_redirection(call->plan, path);
 }
 
-int open_plain_folder(struct call *call, int dir, const char *text, char path[PATH_MAX])
+bool name_plain_path(struct call *call, int dir, const char *text, char path[PATH_MAX])
 {
-    unsigned moves = count_folder_moves();
     if (!name_start(call, dir, text, path) || (*path && !leads_to_callers_folder(call, dir, path)))
-        return -1;
-    if (!add_names(path, text) || needs_walk(call, path))
-        return -1;
-    /* With the dot, the folder must be searchable, as the kernel asks. */
+        return false;
+    return add_names(path, text) && !needs_walk(call, path);
+}
+
+/* With the dot, the folder must be searchable, as the kernel asks. */
+int open_plain_folder(const char *path)
+{
     char folder[PATH_MAX + 1];
     stpcpy(mempcpy(folder, path, (size_t)(path_name(path) - path)), ".");
-    OWNED int fd = open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0);
-    if (*text != '/' && has_folder_moved_since(moves))
-        return -1;
-    return fd_take(&fd);
+    return open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0);
+}
+
+/* Safety does not rest on this answer: Landlock keeps a call that continues to the places where
+ * every such call is allowed. A link may lead to where only we can write. */
+bool kernel_may_write_plainly(const struct call *call, const char *path)
+{
+    if (!kernel_writes_at(call->plan, path) || !may_continue(call))
+        return false;
+    OWNED int fd = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    return fd >= 0 || errno == ENOENT || errno == ENOTDIR;
 }

@@ -13,6 +13,12 @@ bool name_start(struct call *call, int dir, const char *text, char path[PATH_MAX
 /* If the caller's folder has moved or gone, the path leads to another file or to none. */
 bool make_absolute(struct call *call, int dir, const char *text, char path[PATH_MAX]);
 
-/* Opens the folder of the last name, if the way there has no link and nothing that we redirect.
- * Returns -1 if it takes a walk. The folder is opened by `path`, so a verdict on that holds. */
-int open_plain_folder(struct call *call, int dir, const char *text, char path[PATH_MAX]);
+/* The same for a change. Also fails if the path takes a walk, as what we redirect does. */
+bool name_plain_path(struct call *call, int dir, const char *text, char path[PATH_MAX]);
+
+/* Opens the folder of the last name, or returns -1 if the way there has a link. The folder is
+ * opened by `path`, so a verdict on that holds. */
+int open_plain_folder(const char *path);
+
+/* As kernel_may_write, for a path from name_plain_path. It needs no verdict and no open folder. */
+bool kernel_may_write_plainly(const struct call *call, const char *path);

@@ -245,9 +245,8 @@ static bool is_like(const struct place *a, const struct place *b)
 
 /* Preparing can be long, so it goes without the folders' lock. If another folder or another type of
  * file has the name by then, we start again. */
-static long move(struct call *call, struct move *m)
+static long move(struct call *call, struct move *m, const struct file_id folders[2])
 {
-    const struct file_id folders[] = {m->from.folder_id, m->to.folder_id};
     bool exchange = m->r->flags & RENAME_EXCHANGE;
     long error = look_and_judge(call, m);
     if (error || (error = prepare_arrival(call, &m->from, &m->to)))
@@ -255,7 +254,7 @@ static long move(struct call *call, struct move *m)
     if (exchange && (error = prepare_arrival(call, &m->to, &m->from)))
         return error;
     const struct move prepared = *m;
-    LOCKED lock = lock_folders(call, folders, COUNT(folders));
+    LOCKED lock = lock_folders(call, folders, 2);
     if ((error = look(call, m)))
         return error;
     if (!is_like(&prepared.from, &m->from) || (exchange && !is_like(&prepared.to, &m->to)))
@@ -289,9 +288,12 @@ long guard_rename(struct call *call, const struct file_request *r)
     long error = locate(call, from, &m.from);
     if (error || (error = locate(call, to, &m.to)))
         return error;
+    struct statx old, new;
+    if ((error = examine(m.from.folder, "", &old)) || (error = examine(m.to.folder, "", &new)))
+        return error;
     /* The home counts as a mount on T2 too: a file with a name in it is open to its later runs. */
-    bool same_mount = m.from.folder_mount == m.to.folder_mount &&
-                      is_in_private_home(call, &m.from) == is_in_private_home(call, &m.to);
+    bool same_mount = old.stx_mnt_id == new.stx_mnt_id &&is_in_private_home(call, &m.from) ==
+                      is_in_private_home(call, &m.to);
     if (!is_plain_name(m.from.name) || !is_plain_name(m.to.name)) {
         bool is_taken = is_plain_name(m.from.name) && r->flags & RENAME_NOREPLACE;
         return !same_mount ? -EXDEV : is_taken ? -EEXIST : -EBUSY;
@@ -299,7 +301,7 @@ long guard_rename(struct call *call, const struct file_request *r)
     if (same_mount && !(r->flags & RENAME_EXCHANGE) && is_judged(call, m.to.path))
         return replace_protected(call, &m);
     if (same_mount)
-        return move(call, &m);
+        return move(call, &m, (struct file_id[]){id_of(&old), id_of(&new)});
     if (call->plan->facts->watch)
         look_and_judge(call, &m); /* only to note a denial */
     return -EXDEV;

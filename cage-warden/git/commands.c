@@ -297,8 +297,7 @@ long keep_for_git(struct call *call, const struct place *place, enum touch touch
 {
     if (!place->path || call->git.restores)
         return 0;
-    bool is_kept =
-        is_git(call) && writable_tree_over(&call->plan->rules, place->path) && command_of(call);
+    bool is_kept = writable_tree_over(&call->plan->rules, place->path) && command_of(call);
     if (commands && touch != TOUCH_MAKE)
         note_others_change(call, place->path);
     if (!is_kept)

@@ -85,7 +85,7 @@ long put_content(struct call *call, struct place *place, struct content content)
     uint64_t number;
     fill_randomly(&number, sizeof number);
     const char *unplaced = format(&call->cx, UNPLACED_PREFIX "-%" PRIx64, number);
-    LOCKED lock = lock_folders(call, &place->folder_id, 1);
+    LOCKED lock = lock_folder(call, place->folder);
     struct removal removal = {.fd = -1};
     long error = look_at(call, place);
     if (!error)
