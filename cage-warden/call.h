@@ -35,10 +35,15 @@ struct miss {
 };
 
 /* See git/commands.h. */
+struct touched {
+    struct original *original;
+    int folder; /* which the call holds */
+};
+
 struct git_caller {
     enum { PROGRAM_UNKNOWN, PROGRAM_OTHER, PROGRAM_GIT, PROGRAM_GIT_HELPER } program;
     struct command *command;
-    VEC(struct original *) touched;
+    VEC(struct touched) touched;
     bool restores;
 };
 

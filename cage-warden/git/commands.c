@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/files/ordinary.h"
 #include "cage-warden/inner/runs.h"
 #include "cage-warden/watch.h"
 #include "cage-warden/workers.h"
@@ -200,7 +201,8 @@ static bool keep_content(struct call *call, const struct place *place, enum touc
         is_hidden_file(call, fd, place->path))
         return false;
     kept->modified = (struct timespec){st.stx_mtime.tv_sec, st.stx_mtime.tv_nsec};
-    kept->was_protected = !rules_may(&call->cx, &call->plan->rules, MAY_WRITE, place->path).allowed;
+    kept->was_protected = !ordinary_tree_at(call, place->path) &&
+                          !rules_may(&call->cx, &call->plan->rules, MAY_WRITE, place->path).allowed;
     kept->left = id_of(&st);
     if (S_ISREG(st.stx_mode) && touch != TOUCH_WRITE && !kept->was_protected &&
         !are_descriptors_scarce(fd)) {
@@ -269,7 +271,7 @@ static long keep_locked(struct call *call, const struct place *place, enum touch
         PUSH(&command->cx, command->unsettled, original);
     original->settled = (struct timespec){0};
     original->is_changed |= touch == TOUCH_WRITE;
-    PUSH(&call->cx, call->git.touched, original);
+    PUSH(&call->cx, call->git.touched, {original, place->folder});
     return 0;
 }
 
@@ -297,7 +299,9 @@ long keep_for_git(struct call *call, const struct place *place, enum touch touch
 {
     if (!place->path || call->git.restores)
         return 0;
-    bool is_kept = writable_tree_over(&call->plan->rules, place->path) && command_of(call);
+    bool is_in_tree =
+        ordinary_tree_at(call, place->path) || writable_tree_over(&call->plan->rules, place->path);
+    bool is_kept = is_in_tree && command_of(call);
     if (commands && touch != TOUCH_MAKE)
         note_others_change(call, place->path);
     if (!is_kept)
@@ -322,19 +326,25 @@ void note_moved_folder(struct call *call, const char *from, const char *to)
     pthread_mutex_unlock(&command->mutex);
 }
 
-struct file_id id_at(const char *path)
+static struct file_id id_in(int folder, const char *name)
 {
     struct statx st;
-    return examine(AT_FDCWD, path, &st) ? (struct file_id){0} : id_of(&st);
+    return examine(folder, name, &st) ? (struct file_id){0} : id_of(&st);
+}
+
+struct file_id id_at(const char *path)
+{
+    return id_in(AT_FDCWD, path);
 }
 
 void note_what_is_left(struct call *call)
 {
     EACH (touched, call->git.touched) {
-        struct file_id left = id_at((*touched)->path);
+        struct original *original = touched->original;
+        struct file_id left = id_in(touched->folder, path_name(original->path));
         pthread_mutex_lock(&call->git.command->mutex);
-        (*touched)->is_changed |= !same_file(left, (*touched)->left);
-        (*touched)->left = left;
+        original->is_changed |= !same_file(left, original->left);
+        original->left = left;
         pthread_mutex_unlock(&call->git.command->mutex);
     }
     call->git.touched.n = 0;

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "cage-warden/files/denied_names.h"
+#include "cage-warden/files/ordinary.h"
 #include "cage-warden/files/other_names.h"
 #include "cage-warden/files/undo.h"
 #include "judge/store.h"
@@ -34,13 +35,18 @@ long content_of(struct ctx *cx, int fd, struct content *content)
     return content->bytes ? 0 : -errno;
 }
 
-bool is_hidden_file(struct call *call, int fd, const char *path)
+static bool is_hidden_name(struct call *call, const char *path)
 {
     const struct rules *rules = &call->plan->rules;
+    if (ordinary_tree_at(call, path))
+        return false;
     struct verdict verdict = rules_may(&call->cx, rules, MAY_READ, path);
-    if (!verdict.allowed && verdict.rule)
-        return true;
-    return rights_denied_at(rules, path) & MAY_READ || !other_names_allow(call, fd, path, MAY_READ);
+    return (!verdict.allowed && verdict.rule) || rights_denied_at(rules, path) & MAY_READ;
+}
+
+bool is_hidden_file(struct call *call, int fd, const char *path)
+{
+    return is_hidden_name(call, path) || !other_names_allow(call, fd, path, MAY_READ);
 }
 
 long content_in(struct call *call, const struct place *place, struct content *content)

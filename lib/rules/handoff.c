@@ -19,12 +19,18 @@ struct question {
     const struct rule *nearest;
 };
 
-/* Whether the name at `at`, a place in the path, fits the first name of `pattern`. */
-static bool is(const struct question *q, const char *at, const char *pattern)
+/* Whether the name at `at`, a place in a path, fits the first name of `pattern` in any case. */
+static bool may_be(const char *at, const char *pattern)
 {
     if (*pattern != '*' && !same_initial(pattern, at))
         return false;
-    if (!name_matches(pattern, at, strncasecmp))
+    return name_matches(pattern, at, strncasecmp);
+}
+
+/* The same, as the file system compares. may_start_handoff must know each pattern used here. */
+static bool is(const struct question *q, const char *at, const char *pattern)
+{
+    if (!may_be(at, pattern))
         return false;
     return name_matches(pattern, at, strncmp) || q->rules->facts->view->folds_case(q->cx, q->path);
 }
@@ -309,6 +315,31 @@ enum handoff handoff_at(struct ctx *cx, const struct rules *rules, const char *p
     if (goes_by_names_alone(rules))
         found = worse(found, rules->name_checks.handoff_at_any_depth(cx, rules, path));
     return found;
+}
+
+static bool fits_any(const char *at, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (may_be(at, *patterns))
+            return true;
+    return false;
+}
+
+bool may_start_handoff(const struct rules *rules, const char *at)
+{
+    static const char *const git_names[] = {".git",    "modules",  "worktrees",
+                                            "remotes", "branches", NULL};
+    if (after(at, UNPLACED_PREFIX) || fits_any(at, git_names) || fits_any(at, gitdir_names))
+        return true;
+    if (fits_any(at, plain_file_names) || fits_any(at, inert_names))
+        return true;
+    EACH (path, rules->top_paths)
+        if (may_be(at, *path))
+            return true;
+    for (const char *const *name = first_alike(at); starts_alike(*name, at); name++)
+        if (may_be(at, *name))
+            return true;
+    return false;
 }
 
 bool starts_handoff_name(struct ctx *cx, const struct rules *rules, const char *path)

@@ -8,7 +8,11 @@
 
 enum handoff handoff_at(struct ctx *cx, const struct rules *rules, const char *path);
 
-/* The same, by its two causes. A length is that of the path of the outermost such folder. */
+/* Of the name at `at`, which ends at a slash. A path in which no name may is HANDOFF_NONE whatever
+ * the disk holds, unless a rule marks it as a git folder. */
+bool may_start_handoff(const struct rules *rules, const char *at);
+
+/* handoff_at, by its two causes. A length is that of the path of the outermost such folder. */
 struct handoff_cause {
     enum handoff handoff;
     size_t length;

@@ -8,6 +8,7 @@
 #include "rules/table.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 /* All that the rules at and above a path say about one right. */
 struct findings {
@@ -344,6 +345,46 @@ struct verdict rules_may_change(struct ctx *cx, const struct rules *rules, enum 
     if (alias && (verdict.allowed || verdict.by_prefix))
         return judge_anchors(cx, rules, change, alias, verdict);
     return verdict;
+}
+
+bool is_ordinary_name(const struct rules *rules, const char *name)
+{
+    if (may_have_alias(name) || may_start_handoff(rules, name))
+        return false;
+    EACH (pattern, rules->socket_patterns)
+        if (*pattern->path == '*' && pattern_matches(pattern->path, name))
+            return false;
+    return true;
+}
+
+static bool socket_path_may_match_in(const struct rules *rules, const char *folder)
+{
+    size_t length = strlen(folder);
+    EACH (pattern, rules->socket_patterns) {
+        size_t plain = strcspn(pattern->path, "*[?\\");
+        if (*pattern->path != '*' && !strncmp(pattern->path, folder, MIN(plain, length)))
+            return true;
+    }
+    return false;
+}
+
+/* Each test rules out one way in which judge or judge_anchors depends on the name or on the disk.
+ */
+const struct rule *ordinary_tree_over(struct ctx *cx, const struct rules *rules, const char *folder)
+{
+    if (rules->globs.n || rules_below(rules, folder).n || may_have_alias(folder))
+        return NULL;
+    if (streq(folder, "/") || path_within(folder, "/proc") ||
+        socket_path_may_match_in(rules, folder))
+        return NULL;
+    for (const char *slash = folder; slash; slash = strchr(slash + 1, '/'))
+        if (may_start_handoff(rules, slash + 1))
+            return NULL;
+    for (const struct rule *rule = first_over(rules, folder); rule; rule = next_over(rules, rule))
+        if (rule->effect == EFFECT_DENY || strncmp(rule->path, folder, rule->length) != 0)
+            return NULL;
+    const char *path = path_join(cx, folder, "#");
+    return scratch_at(rules, path) ? NULL : writable_tree_over(rules, path);
 }
 
 bool rules_guard(struct ctx *cx, const struct rules *rules, const char *path)

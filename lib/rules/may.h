@@ -23,3 +23,10 @@ const struct rule *scratch_at(const struct rules *rules, const char *path);
 /* The other spelling that `path` may go by on a file system that folds case, or NULL. */
 const char *alias_of(struct ctx *cx, const struct rules *rules, const char *path);
 unsigned rights_at(struct ctx *cx, const struct rules *rules, const char *path);
+
+/* In most folders of a writable tree, most names get one verdict: the tree allows every change, and
+ * nothing denies reading. That follows from the rules and the text alone, whatever the disk holds.
+ * The first function gives the tree for such a folder, or NULL; the second tells such a name. */
+const struct rule *ordinary_tree_over(struct ctx *cx, const struct rules *rules,
+                                      const char *folder);
+bool is_ordinary_name(const struct rules *rules, const char *name);

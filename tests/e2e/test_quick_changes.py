@@ -33,6 +33,15 @@ def test_a_change_follows_its_folder_and_is_judged_there(box):
     run.expect("EACCES", "make('e')", "os.unlink('b', dir_fd=fd)", "os.rmdir('d')")
 
 
+def test_an_ordinary_name_does_not_vouch_for_the_next(box):
+    write(box.workspace / "sub/.git/HEAD")
+    write(box.workspace / "doc/kept")
+    run = session(box, options=["--protect", box.workspace / "doc/kept"])
+    for denied in "sub/.envrc", "sub/.git/hooks", "doc/kept", "sub/.cage-exec-new":
+        run.expect("ok", "make('sub/plain')")
+        run.expect("EACCES", f"make({denied!r})")
+
+
 def test_nothing_is_made_in_the_successor_of_a_removed_folder(box):
     run = session(box)
     run.expect("ok", "os.mkdir('one'); fd = os.open('one', os.O_RDONLY)")
@@ -87,6 +96,16 @@ def test_a_private_home_keeps_the_guard_for_what_is_mounted_in_it(box):
     run = session(box, options=[*WAIVER, "--read", fifo.parent])
     run.expect("ok", "make('.envrc'); os.mkdir('.idea')", f"make('{box.home}/own')")
     run.expect("EACCES", f"make('{fifo}')", f"make('{fifo}.new')")
+
+
+def test_a_link_leads_from_where_the_kernel_writes_into_the_home(box):
+    run = session(box, options=WAIVER)
+    run.expect(
+        "ok",
+        f"os.symlink('{box.home}', 'home'); make('home/a'); os.mkdir('home/b')",
+        f"os.symlink('{box.home}/c', 'last'); make('last')",
+        f"assert {{'a', 'b', 'c'}} <= set(os.listdir('{box.home}'))",
+    )
 
 
 @pytest.mark.stress

@@ -3,6 +3,7 @@
 #include "plan_support.h"
 #include "rules/handoff.h"
 #include "rules/lists.h"
+#include "rules/may.h"
 #include "rules/system.h"
 
 static void expect_denied(const struct plan *plan, enum right right, const char *path,
@@ -370,4 +371,55 @@ Test(plan_case, folding_never_widens_an_allow_rule)
     CTX(cx);
     disk.folds_case = true;
     expect_rights(plan_on(&cx, T2, WRITES), HOME "/WORK/file", "");
+}
+
+/* Returns whether the short cut applies. */
+static bool expect_ordinary_only_if_allowed(const struct rules *rules, const char *path)
+{
+    CTX(cx);
+    const struct rule *tree = ordinary_tree_over(&cx, rules, path_parent(&cx, path));
+    if (!tree || !is_ordinary_name(rules, path_name(path)))
+        return false;
+    const enum change changes[] = {CHANGE_MAKE_FOLDER,          CHANGE_REMOVE_FOLDER,
+                                   CHANGE_PLACE_FILE,           CHANGE_REMOVE_FILE,
+                                   CHANGE_PLACE_FOLDER_OR_LINK, CHANGE_MOVE_FOLDER_OR_LINK};
+    EACH_OF (change, changes) {
+        struct verdict verdict = rules_may_change(&cx, rules, *change, path);
+        cr_expect(verdict.allowed && verdict.rule == tree, "change %d of %s", *change, path);
+    }
+    cr_expect(rules_may(&cx, rules, MAY_READ, path).allowed, "%s", path);
+    cr_expect_eq(handoff_at(&cx, rules, path), HANDOFF_NONE, "%s", path);
+    return true;
+}
+
+Test(rules_may, an_ordinary_name_gets_the_verdict_of_its_tree)
+{
+    CTX(cx);
+    disk.folds_case = true;
+    put(&cx, NODE_FOLDER, WORK "/top/.git", "");
+    put(&cx, NODE_SOCKET, WORK "/plain/docker.sock", "");
+    const char *const parts[] = {"HEAD", "objects", "refs"};
+    EACH_OF (part, parts)
+        put(&cx, NODE_FILE, path_join(&cx, WORK "/bare", *part), "");
+    struct rules rules =
+        plan_on(&cx, T1, "'fs':{'write':['.'],'protect':['kept','in/file'],'hide':['hidden']}")
+            ->rules;
+    PUSH(&cx, rules.top_paths, "scripts/hooks");
+    const char *const *const lists[] = {handoff_names, plain_file_names, gitdir_names,
+                                        LIST(".git", ".GIT", ".git.", ".g\u200cit", "modules",
+                                             "worktrees", "remotes", "branches", "scripts",
+                                             "docker.sock", "file", "kept", ".cage-exec-new-1")};
+    const char *const folders[] = {"",      "/top", "/bare",   "/plain",   "/kept",
+                                   "/KEPT", "/in",  "/hidden", "/top/.git"};
+    EACH_OF (folder, folders)
+        EACH_OF (list, lists)
+            for (const char *const *name = *list; *name; name++) {
+                const char *path = format(&cx, WORK "%s/%s", *folder, *name);
+                expect_ordinary_only_if_allowed(&rules, path);
+                expect_ordinary_only_if_allowed(&rules, path_join(&cx, path, "file"));
+            }
+    cr_expect(expect_ordinary_only_if_allowed(&rules, WORK "/top/src/main.c"));
+    const struct plan *with_pattern =
+        plan_on(&cx, T1, "'fs':{'write':['.'],'hide':[{'glob':'**/*.key'}]}");
+    cr_expect_not(expect_ordinary_only_if_allowed(&with_pattern->rules, WORK "/plain/a.key"));
 }
