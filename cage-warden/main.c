@@ -34,6 +34,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 enum { LOADING_MS = 3 };
 enum { PROXY_END_MS = 2500 }; /* it takes up to two seconds to pass the last bytes on */
@@ -126,17 +127,25 @@ static void clean_up(const struct run *run)
         poll(&(struct pollfd){.fd = run->proxy}, 1, PROXY_END_MS);
 }
 
+/* The launch has been refused. Under a relay it is our child, and its status is passed on. */
+static int end_uninstructed(int channel)
+{
+    int status;
+    close(channel);
+    return wait(&status) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_REFUSED;
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
     CTX(cx);
     struct warden w = {.listener = -1, .children = -1, .resolver = -1};
-    w.run.channel = helper_begin(&cx, argv);
+    int channel = w.run.channel = helper_begin(&cx, argv);
     regain_processors(w.run.channel);
     struct flat message = flat_receive(&cx, w.run.channel);
     flat_run(&message, &w.run);
     if (message.broken)
-        return EXIT_REFUSED;
+        return end_uninstructed(channel);
     if (w.run.undo.for_linker)
         become_linker(&cx, &w.run);
     w.plan = w.run.plan;

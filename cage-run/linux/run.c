@@ -78,6 +78,16 @@ static descriptors descriptors_in_use(struct ctx *cx, const struct run_options *
     return used;
 }
 
+/* After an early relay has started, planning can still refuse the launch. That process has said
+ * why, and the warden exits with its status. */
+static bool was_refused_late(const struct launch *l, int wardens_status)
+{
+    bool has_plan = l->plan->policy;
+    if (has_plan || l->record.tally->started)
+        return false;
+    return WIFEXITED(wardens_status) && WEXITSTATUS(wardens_status) >= EXIT_REFUSED;
+}
+
 static int stay_as_parent(struct ctx *cx, struct launch *l, const struct run_options *options,
                           struct pty *pty, const struct audit *before)
 {
@@ -86,6 +96,7 @@ static int stay_as_parent(struct ctx *cx, struct launch *l, const struct run_opt
     launch_release_descriptors(l, descriptors_in_use(cx, options));
     bool ended = supervise(cx, l, pty, options->timeout_ms, &receipt.ending);
     ns_helper_dismiss(&l->namespaces);
+    ended = ended || was_refused_late(l, receipt.ending.status);
     receipt.seconds = (double)(now_ms() - start) / 1000;
     if (!ended) {
         receipt.error = cx->error;
@@ -110,10 +121,20 @@ static int stay_as_parent(struct ctx *cx, struct launch *l, const struct run_opt
     return relay_end_like(receipt.ending.status);
 }
 
+static int stay_without_plan(struct ctx *cx, struct launch *l, const void *options)
+{
+    return stay_as_parent(cx, l, options, NULL, NULL);
+}
+
 int run_command(struct ctx *cx, struct launch *l, const struct run_options *options)
 {
     struct pty terminal = {.master = -1, .slave = -1, .outer = -1};
     struct inner_launch *inner = inside_a_run() ? &(struct inner_launch){.launch = l} : NULL;
+    l->run.timeout_ms = options->timeout_ms;
+    if (!options->receipt && !options->audit && !options->pty) {
+        l->early_relay.stay = stay_without_plan;
+        l->early_relay.argument = options;
+    }
     if (!decide(cx, l, inner, options, &terminal))
         return run_give_up(cx, l, options);
     struct pty *pty = options->pty ? &terminal : NULL;
@@ -121,7 +142,6 @@ int run_command(struct ctx *cx, struct launch *l, const struct run_options *opti
     if (options->audit)
         before = audit_take(cx, l->plan);
 
-    l->run.timeout_ms = options->timeout_ms;
     if (!launch_hold_signals(cx, l) || !start_helpers(cx, l, inner))
         return run_give_up(cx, l, options);
     if (l->relay.warden)

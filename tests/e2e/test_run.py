@@ -32,6 +32,21 @@ def test_the_wait_status_is_the_commands_own(box, mode):
         assert receipt["exit"] == {key: abs(status)}
 
 
+def test_a_launch_that_is_refused_while_planning_says_only_why(box):
+    """On T2 the relay and the warden have started by then."""
+    tmp = box.outside / "tmp"
+    tmp.mkdir()
+    secret = write(box.home / ".ssh/id_rsa")
+    for command, options, status in (
+        ("no-such-program", [], 127),
+        (write(box.workspace / "text"), [], 126),
+        ("true", ["--read", secret], 125),
+    ):
+        result = box.attempt(command, program=RUN, options=options, env={"TMPDIR": tmp})
+        assert (result.returncode, result.stderr.count("\n")) == (status, 1), result
+        assert os.listdir(tmp) == []
+
+
 def test_a_receipt_says_how_the_run_was_caged_and_what_it_cost(box):
     script = "import time; a = b'x' * 50_000_000; time.sleep(0.1)"
     options = ["--waive", "persistence"]

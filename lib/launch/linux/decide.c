@@ -82,16 +82,17 @@ static struct kernel ask_kernel(struct ctx *cx, struct launch *l, bool namespace
     return probe_kernel(cx, l->options->ceiling, namespaces, signed_tcp);
 }
 
-/* A relay must start before the warden, and it needs the whole plan. */
+/* A relay must start before the warden, so one that needs the whole plan rules this out. */
 static bool start_warden_early(struct ctx *cx, struct launch *l, const struct rules *grants,
                                struct kernel kernel)
 {
-    if (grants->facts->relays)
+    if (grants->facts->relays && !has_early_relay(l))
         return true;
     struct rules rules = rules_with_kernel(cx, grants, kernel);
     struct plan *outline = &l->decided.outline;
-    if (!plan_lower(cx, &rules, outline) || outline->gaps || !outline->warden ||
-        outline->stay_parent)
+    if (!plan_lower(cx, &rules, outline) || outline->gaps || !outline->warden)
+        return true;
+    if (outline->stay_parent && !has_early_relay(l))
         return true;
     /* A rule that is not gathered yet could call for a listener, and that for a relay. */
     if (!outline->listener && outline->facts->features & HAS_LISTENER)

@@ -154,16 +154,29 @@ bool launch_start_proxy_early(struct ctx *cx, struct launch *l)
         return true;
     if (policy->net.host_ports.n || policy->net.listen.n)
         return true;
-    if (l->decided.facts.explains) /* a signal must be able to end the first walk of an audit */
+    /* A signal must be able to end the first walk of an audit. */
+    if (l->decided.facts.relays && l->decided.facts.explains)
         return true;
     return launch_hold_signals(cx, l) &&
            proxy_start(cx, l, probe_landlock(l->options->ceiling), false);
 }
 
+static bool start_relay(struct ctx *cx, struct launch *l)
+{
+    return proxy_await_exec(cx, &l->run) && relay_start(cx, &l->relay, &l->run);
+}
+
 bool launch_enclose_early(struct ctx *cx, struct launch *l, const struct plan *outline)
 {
-    return launch_hold_signals(cx, l) && start_outside(cx, l, outline) &&
-           enclose_t2(cx, l, outline);
+    if (!launch_hold_signals(cx, l) || !start_outside(cx, l, outline))
+        return false;
+    if (has_early_relay(l)) {
+        if (!start_relay(cx, l))
+            return false;
+        if (l->relay.warden)
+            _exit(l->early_relay.stay(cx, l, l->early_relay.argument));
+    }
+    return enclose_t2(cx, l, outline);
 }
 
 /* Makes the files and namespaces that the command and its warden share. */
@@ -259,11 +272,11 @@ void launch_execute(struct ctx *cx, struct launch *l)
 /* These stay outside the cage, in the host's namespaces. */
 bool launch_start_helpers(struct ctx *cx, struct launch *l)
 {
-    if (!l->enclosure && !start_outside(cx, l, l->plan))
-        return false;
-    if (!l->plan->stay_parent)
+    if (l->enclosure) /* launch_enclose_early has started them */
         return true;
-    return proxy_await_exec(cx, &l->run) && relay_start(cx, &l->relay, &l->run);
+    if (!start_outside(cx, l, l->plan))
+        return false;
+    return !l->plan->stay_parent || start_relay(cx, l);
 }
 
 struct launch *launch_new(struct ctx *cx, const struct options *options, char **argv,

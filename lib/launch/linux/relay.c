@@ -229,7 +229,7 @@ bool relay_wait(struct ctx *cx, const struct relay *relay, const struct relay_ho
         signal_pidfd(f.command_fd, SIGKILL);
         end_monitor(f.monitor);
     }
-    wait4(relay->warden, NULL, 0, &ending->usage);
+    wait4(relay->warden, ended ? NULL : &ending->status, 0, &ending->usage);
     return ended;
 }
 

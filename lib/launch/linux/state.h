@@ -1,6 +1,7 @@
 /* The steps of a launch on Linux, for a program that puts steps of its own between them. */
 #pragma once
 
+#include "base/plain.h"
 #include "launch/approval.h"
 #include "launch/launch.h"
 #include "launch/linux/credentials.h"
@@ -45,7 +46,19 @@ struct launch {
     struct run run;
     struct record record;
     struct relay relay;
+
+    /* Set by a program whose relay needs no plan, and so can start before there is one. `stay`
+     * does the relay's work, and returns the exit status. */
+    struct {
+        int (*stay)(struct ctx *cx, struct launch *l, const void *argument);
+        const void *argument;
+    } early_relay;
 };
+
+static inline bool has_early_relay(const struct launch *l)
+{
+    return !is_plain_launcher && l->early_relay.stay;
+}
 
 /* hand_over.c: launch_hand_over, for a policy that has been read. Returns only if it fails. */
 void launch_hand_over_policy(struct ctx *cx, struct launch *l, const struct source *source);
