@@ -16,9 +16,14 @@
  *   looks    The changes of "exact", and the looks and opens of "paths", as on T2.
  *   t1       The changes of "exact", under Landlock, which keeps the command from truncating files.
  *            Mounts each process's entry of /proc before it goes on, and unmounts it when it ends.
+ *   folders  The changes of "exact", under the Landlock rules of "t1". Learns what a verdict on a
+ *            change rests on: the path of the caller's folder, and that the way holds no link.
+ *   adds     As "folders", but lets the kernel make files and folders, as in T1's tmp. Landlock
+ *            bounds that to the working directory and $TMPDIR.
+ *   kernel   Traps nothing. Landlock bounds every change to those two folders.
  *
  * Where files are handed over, the command must keep its working directory. It also gets only one
- * processor, except with the last three. */
+ * processor, except from "exact" on. */
 #include "linux/kernel.h"
 
 #include <limits.h>
@@ -46,7 +51,7 @@ enum { PATH_BYTES = 256, MOST_FOLDERS = 64 }; /* enough for the benchmarks */
 struct mode {
     const char *name;
     bool traps_changes, traps_reads, traps_looks, hands_over, learns_names;
-    bool makes_changes, is_exact, is_t1;
+    bool makes_changes, is_exact, is_t1, bounds_adding, bounds_removing;
 };
 
 static const struct mode modes[] = {
@@ -61,8 +66,14 @@ static const struct mode modes[] = {
      .makes_changes = true, .is_exact = true},
     {"t1", .traps_changes = true, .hands_over = true, .makes_changes = true, .is_exact = true,
      .is_t1 = true},
+    {"folders", .traps_changes = true, .hands_over = true, .makes_changes = true, .is_exact = true,
+     .learns_names = true},
+    {"adds", .traps_changes = true, .makes_changes = true, .is_exact = true, .learns_names = true,
+     .bounds_adding = true},
+    {"kernel", .bounds_adding = true, .bounds_removing = true},
 };
 
+enum change { MKDIR, MKDIRAT, RMDIR, UNLINK, UNLINKAT, UTIMENSAT };
 static const char *const changes[] = {"mkdir",  "mkdirat",  "rmdir",
                                       "unlink", "unlinkat", "utimensat"};
 
@@ -153,27 +164,38 @@ static int open_from_copy(pid_t caller, int dir, const char *path, int flags)
 }
 
 /* The link in /proc is kept, as it is slow to look up. */
-static int open_by_name(pid_t caller, int dir, const char *path, int flags)
+static char *whole_path(pid_t caller, int dir, const char *path, char whole[PATH_MAX])
 {
     static struct folder {
         pid_t caller;
         int link;
-    } folders[MOST_FOLDERS];
-    char whole[PATH_MAX];
-    if (dir < 0 || dir >= MOST_FOLDERS)
+    } folders[MOST_FOLDERS + 1];
+    if (*path == '/')
+        return memcpy(whole, path, strlen(path) + 1);
+    if (dir != AT_FDCWD && (dir < 0 || dir >= MOST_FOLDERS))
         errx(1, "cannot name descriptor %d", dir);
-    struct folder *folder = &folders[dir];
+    struct folder *folder = &folders[dir == AT_FDCWD ? MOST_FOLDERS : dir];
     if (folder->caller != caller) {
         if (folder->caller)
             close(folder->link);
-        (void)snprintf(whole, sizeof whole, "/proc/%d/fd/%d", caller, dir);
+        if (dir == AT_FDCWD)
+            (void)snprintf(whole, PATH_MAX, "/proc/%d/cwd", caller);
+        else
+            (void)snprintf(whole, PATH_MAX, "/proc/%d/fd/%d", caller, dir);
         *folder = (struct folder){caller, open(whole, O_PATH | O_NOFOLLOW)};
     }
-    ssize_t length = readlinkat(folder->link, "", whole, sizeof whole - PATH_BYTES - 1);
+    ssize_t length = readlinkat(folder->link, "", whole, PATH_MAX - PATH_BYTES - 1);
     if (length < 0)
-        return -1;
-    stpcpy(stpcpy(whole + length, "/"), path);
-    return open(whole, flags);
+        *whole = '\0';
+    else
+        stpcpy(stpcpy(whole + length, "/"), path);
+    return whole;
+}
+
+static int open_without_links(const char *path, int flags, mode_t permissions)
+{
+    struct open_how how = {(unsigned)flags, permissions, RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
 static int open_for(const struct seccomp_notif *call, const char *path, int flags)
@@ -181,8 +203,9 @@ static int open_for(const struct seccomp_notif *call, const char *path, int flag
     int dir = (int)call->data.args[0];
     if (dir == AT_FDCWD || *path == '/')
         return open(path, flags);
+    char whole[PATH_MAX];
     if (mode->learns_names)
-        return open_by_name((pid_t)call->pid, dir, path, flags);
+        return open(whole_path((pid_t)call->pid, dir, path, whole), flags);
     return open_from_copy((pid_t)call->pid, dir, path, flags);
 }
 
@@ -230,7 +253,9 @@ static long create_file(const struct seccomp_notif *call, int dir, const char *p
 {
     pid_t caller = (pid_t)call->pid;
     int flags = (int)call->data.args[2];
-    int file = openat(dir, path, flags, without_umask(caller, (mode_t)call->data.args[3]));
+    mode_t permissions = without_umask(caller, (mode_t)call->data.args[3] & ALLPERMS);
+    int file = mode->learns_names ? open_without_links(path, flags, permissions)
+                                  : openat(dir, path, flags, permissions);
     if (file < 0)
         return -1;
     struct seccomp_notif_addfd request = {call->id, mode->is_exact ? 0 : SECCOMP_ADDFD_FLAG_SEND,
@@ -259,6 +284,62 @@ static long set_times(const struct seccomp_notif *call, int dir, const char *pat
                    call->data.args[3]);
 }
 
+static void let_continue(const struct seccomp_notif *call)
+{
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
+          &(struct seccomp_notif_resp){call->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+}
+
+static void send_result(const struct seccomp_notif *call, long result)
+{
+    struct seccomp_notif_resp response = {call->id, result < 0 ? 0 : result,
+                                          .error = result < 0 ? -errno : 0};
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+static bool is_call(const struct seccomp_notif *call, enum change change)
+{
+    static int numbers[COUNT(changes)];
+    if (!numbers[change])
+        numbers[change] = seccomp_syscall_resolve_name(changes[change]);
+    return numbers[change] == call->data.nr;
+}
+
+/* Only openat2 can refuse links, so the other calls take an open folder. */
+static long change_in_folder(const struct seccomp_notif *call, char *whole)
+{
+    const __u64 *arguments = call->data.args + (has_folder(call) ? 1 : 0);
+    char *slash = strrchr(whole, '/');
+    if (!slash)
+        return -1;
+    *slash = '\0';
+    int folder = open_without_links(whole, O_PATH, 0);
+    long result;
+    if (is_call(call, MKDIR) || is_call(call, MKDIRAT))
+        result = mkdirat(folder, slash + 1, (mode_t)arguments[1]);
+    else if (is_call(call, UNLINKAT))
+        result = unlinkat(folder, slash + 1, (int)arguments[1]);
+    else
+        result = unlinkat(folder, slash + 1, is_call(call, RMDIR) ? AT_REMOVEDIR : 0);
+    int error = errno;
+    close(folder);
+    errno = error;
+    return result;
+}
+
+static void change_by_name(const struct seccomp_notif *call, int dir, const char *path)
+{
+    char whole[PATH_MAX];
+    whole_path((pid_t)call->pid, dir, path, whole);
+    bool adds = call->data.nr == SYS_openat || is_call(call, MKDIR) || is_call(call, MKDIRAT);
+    if (adds && mode->bounds_adding)
+        let_continue(call);
+    else if (call->data.nr == SYS_openat)
+        send_result(call, create_file(call, AT_FDCWD, whole));
+    else
+        send_result(call, change_in_folder(call, whole));
+}
+
 static void make_change(const struct seccomp_notif *call)
 {
     char path[PATH_BYTES] = "";
@@ -267,6 +348,10 @@ static void make_change(const struct seccomp_notif *call)
     if (has_path)
         read_path(call, path);
     int dir = has_folder(call) ? (int)arguments[0] : AT_FDCWD;
+    if (mode->learns_names && call->data.nr != SYS_utimensat) {
+        change_by_name(call, dir, path);
+        return;
+    }
     if (dir != AT_FDCWD)
         dir = copy_descriptor((pid_t)call->pid, dir);
     long result;
@@ -278,25 +363,19 @@ static void make_change(const struct seccomp_notif *call)
         result = syscall(call->data.nr, dir, path, arguments[2]);
     else
         result = syscall(call->data.nr, path, arguments[1]);
-    struct seccomp_notif_resp response = {call->id, result < 0 ? 0 : result,
-                                          .error = result < 0 ? -errno : 0};
     if (dir != AT_FDCWD)
         close(dir);
     if (result < 0 || call->data.nr != SYS_openat || mode->is_exact)
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+        send_result(call, result);
 }
 
 static bool is_change(const struct seccomp_notif *call)
 {
-    static int numbers[COUNT(changes)];
     if (call->data.nr == SYS_openat)
         return call->data.args[2] & O_CREAT;
-    for (size_t i = 0; i < COUNT(changes); i++) {
-        if (!numbers[i])
-            numbers[i] = seccomp_syscall_resolve_name(changes[i]);
-        if (numbers[i] == call->data.nr)
+    for (enum change change = 0; change < COUNT(changes); change++)
+        if (is_call(call, change))
             return true;
-    }
     return false;
 }
 
@@ -365,17 +444,32 @@ static void make_own_proc(void)
         err(1, "cannot make a /proc");
 }
 
+static void allow(int ruleset, const char *folder, uint64_t rights)
+{
+    struct landlock_path_beneath_attr rule = {rights, open(folder, O_PATH | O_CLOEXEC)};
+    if (syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+        err(1, "cannot grant %s", folder);
+}
+
 /* No filter sees whether openat2 truncates, and no guard can answer it with an O_PATH descriptor.
  * So only Landlock can keep that call from emptying a protected file. */
-static void forbid_truncating(void)
+static void apply_landlock(void)
 {
     enum { TRUNCATE = 1 << 14 };
-    const uint64_t handled = TRUNCATE;
+    uint64_t handled = TRUNCATE;
+    if (mode->bounds_adding)
+        handled |= LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
+                   LANDLOCK_ACCESS_FS_MAKE_DIR;
+    if (mode->bounds_removing)
+        handled |= LANDLOCK_ACCESS_FS_REMOVE_FILE | LANDLOCK_ACCESS_FS_REMOVE_DIR;
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    /* The system's files are on a read-only mount. */
-    struct landlock_path_beneath_attr system = {TRUNCATE, open("/usr", O_PATH | O_CLOEXEC)};
-    if (syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &system, 0) < 0 ||
-        syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+    allow(ruleset, "/usr", TRUNCATE); /* the system's files are on a read-only mount */
+    if (mode->bounds_adding) {
+        allow(ruleset, ".", handled);
+        allow(ruleset, "/dev/null", TRUNCATE | LANDLOCK_ACCESS_FS_WRITE_FILE);
+        allow(ruleset, getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", handled);
+    }
+    if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         err(1, "cannot apply Landlock");
 }
 
@@ -393,8 +487,7 @@ static void answer(const struct seccomp_notif *call)
     if (mode->hands_over && !mode->makes_changes && call->data.nr == SYS_openat)
         hand_over(call, path);
     else
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
-              &(struct seccomp_notif_resp){call->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+        let_continue(call);
 }
 
 static void *serve(void *unused)
@@ -417,8 +510,8 @@ int main(int argc, char **argv)
         if (argc > 2 && !strcmp(argv[1], known->name))
             mode = known;
     if (!mode)
-        errx(2, "usage: supervisor changes|paths|opens|both|names|makes|exact|looks|t1 COMMAND "
-                "[ARG...]");
+        errx(2, "usage: supervisor changes|paths|opens|both|names|makes|exact|looks|t1|folders|"
+                "adds|kernel COMMAND [ARG...]");
     sched_getaffinity(0, sizeof all_processors, &all_processors);
     /* The kernel would wake a caller on an idle processor to take its descriptor: that costs more.
      */
@@ -433,8 +526,8 @@ int main(int argc, char **argv)
         err(1, "cannot supervise");
     ioctl(listener, SET_LISTENER_FLAGS, SYNCHRONOUS_WAKE_UP);
     sem_post(&has_listener);
-    if (mode->is_t1)
-        forbid_truncating();
+    if (mode->is_t1 || (mode->learns_names && mode->makes_changes) || mode->bounds_adding)
+        apply_landlock();
     pid_t command = fork();
     if (command == 0)
         execvp(argv[2], argv + 2);

@@ -13,6 +13,7 @@ import harness
 
 FILES, PACKAGES = 5000, 50
 PRESET, WAIVER = ["--preset", "agent-workspace"], ["--waive", "trust-handoff"]
+UNPACKING_FLOORS = ["exact", "folders", "adds", "kernel"]
 
 
 def cage(box, tier, *policy):
@@ -47,7 +48,7 @@ def compare(box, rounds, title, script, prefixes):
 
 def unpack(box, rounds):
     common.make_archive(box, FILES)
-    prefixes = {**guarded(box), **unguarded(box), **floors(box, "makes", "exact")}
+    prefixes = {**guarded(box), **unguarded(box), **floors(box, *UNPACKING_FLOORS)}
     script = "tar -xf tree.tar; rm -r tree"
     compare(box, rounds or 7, "unpack and delete", script, prefixes)
 
@@ -61,13 +62,16 @@ def tmp(box, rounds):
     for parent, prefixes in {"/dev/shm": cages, "/tmp": t2}.items():
         with harness.scratch_folder(parent) as folder:
             prefixes["bare"] = ["/usr/bin/env", f"TMPDIR={folder}"]
+            modes = ["adds", "kernel"] if prefixes is cages else ["folders"]
+            for name, words in floors(box, *modes).items():
+                prefixes[name] = [*prefixes["bare"], *words]
             compare(box, rounds or 7, f"in the tmp, against {parent}", script, prefixes)
 
 
 def home(box, rounds):
     common.make_archive(box, FILES)
     script = "tar -C ~ -xf tree.tar; rm -r ~/tree"
-    prefixes = {"bwrap": None, **guarded(box), **floors(box, "exact")}
+    prefixes = {"bwrap": None, **guarded(box), **floors(box, "exact", "folders")}
     compare(box, rounds or 7, "in the private home", script, prefixes)
 
 
@@ -77,7 +81,8 @@ def checkout(box, rounds):
     box.git("add", "tree")
     box.git("commit", "-qm", "Add the tree")
     box.git("checkout", "-q", "-")
-    prefixes = {**guarded(box), **unguarded(box), **floors(box, "exact", "looks")}
+    modes = "exact", "folders", "adds", "looks"
+    prefixes = {**guarded(box), **unguarded(box), **floors(box, *modes)}
     script = "git checkout -q full; git checkout -q -"
     compare(box, rounds or 3, "git checkout, there and back", script, prefixes)
 
@@ -106,7 +111,7 @@ def npm(box, rounds):
     )
     box.bare("/bin/sh", "-ec", f"npm install {options}").output
     prefixes = {**guarded(box), **unguarded(box), **floors(box, "exact")}
-    compare(box, rounds or 3, "npm ci", f"npm ci {options}", prefixes)
+    compare(box, rounds or 9, "npm ci", f"npm ci {options}", prefixes)
 
 
 SECTIONS = {
