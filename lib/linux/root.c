@@ -19,6 +19,32 @@ static const char *name_of(const struct mount *m)
     return m->path + 1;
 }
 
+/* The folder of the last path. The steps are sorted, so most lie in the same one. */
+struct parent {
+    const char *path;
+    size_t length; /* of the part before the name */
+    int fd;
+};
+
+struct builder {
+    struct ctx *cx;
+    int proc;
+    struct parent source, target;
+    const char *last; /* the last entry that was made */
+};
+
+/* Follows no link. The path's name is then one step from the result. */
+static int open_parent(struct ctx *cx, struct parent *parent, const char *path)
+{
+    size_t length = (size_t)(path_name(path) - path);
+    if (parent->fd >= 0 && length == parent->length && !memcmp(path, parent->path, length))
+        return parent->fd;
+    fd_close(&parent->fd);
+    const char *folder = length ? substring(cx, path, length) : ".";
+    *parent = (struct parent){path, length, open_direct(AT_FDCWD, folder, O_PATH, 0)};
+    return parent->fd;
+}
+
 unsigned mount_flags(const struct mount *m)
 {
     unsigned flags = MOUNT_ATTR_NOSUID;
@@ -44,7 +70,7 @@ static int copy_tree(int dir, const char *path)
 {
     return open_tree(dir, path,
                      OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW |
-                         (*path ? 0U : AT_EMPTY_PATH));
+                         AT_NO_AUTOMOUNT | (*path ? 0U : AT_EMPTY_PATH));
 }
 
 static bool set_flags(int dir, const char *path, unsigned flags, unsigned recursive)
@@ -53,18 +79,23 @@ static bool set_flags(int dir, const char *path, unsigned flags, unsigned recurs
     return mount_setattr(dir, path, AT_EMPTY_PATH | recursive, &attributes, sizeof attributes) == 0;
 }
 
-int copy_mount(int object, unsigned flags)
+static int copy_entry(int dir, const char *name, unsigned flags)
 {
-    OWNED int tree = copy_tree(object, "");
+    OWNED int tree = dir < 0 ? -1 : copy_tree(dir, name);
     if (tree < 0 || !set_flags(tree, "", flags | MOUNT_ATTR_NOSUID, AT_RECURSIVE))
         return -1;
     return fd_take(&tree);
 }
 
+int copy_mount(int object, unsigned flags)
+{
+    return copy_entry(object, "", flags);
+}
+
 static int new_bind(const char *source, unsigned flags)
 {
     OWNED int object = open_direct(AT_FDCWD, source, O_PATH | O_NOFOLLOW, 0);
-    return object < 0 ? -1 : copy_mount(object, flags);
+    return copy_mount(object, flags);
 }
 
 static bool attach(int tree, int dir, const char *path)
@@ -93,33 +124,44 @@ static bool write_text(const struct mount *m)
 }
 
 /* The steps are sorted, so the folders on the way to the last one need not be made again. */
-static bool make_entry(struct ctx *cx, const struct mount *m, const char **last)
+static bool make_folders_to(struct builder *b, const struct mount *m)
 {
-    char *path = substring(cx, m->path, strlen(m->path));
+    if (!strncmp(b->last, m->path, (size_t)(path_name(m->path) - m->path)))
+        return true;
+    char *path = substring(b->cx, m->path, strlen(m->path));
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        if (!path_below(*last, path) && mkdir(path + 1, mode_on_host(m, path)) < 0 &&
+        if (!path_below(b->last, path) && mkdir(path + 1, mode_on_host(m, path)) < 0 &&
             errno != EEXIST)
             return false;
     }
-    *last = m->path;
+    return true;
+}
+
+static bool make_entry(struct builder *b, const struct mount *m)
+{
+    if (!make_folders_to(b, m))
+        return false;
+    b->last = m->path;
+    int dir = open_parent(b->cx, &b->target, name_of(m));
+    if (dir < 0)
+        return false;
+    const char *name = path_name(m->path);
     if (m->kind == MOUNT_LINK)
-        return symlink(m->source, name_of(m)) == 0;
+        return symlinkat(m->source, dir, name) == 0;
     if (m->kind == MOUNT_TEXT)
         return write_text(m);
     if (m->kind == MOUNT_FOLDER)
-        return mkdir(name_of(m), mode_on_host(m, m->path)) == 0;
+        return mkdirat(dir, name, mode_on_host(m, m->path)) == 0;
     if (m->folder)
-        return mkdir(name_of(m), m->kind == MOUNT_CWD ? 0111 : 0755) == 0;
-    return mknod(name_of(m), S_IFREG, 0) == 0;
+        return mkdirat(dir, name, m->kind == MOUNT_CWD ? 0111 : 0755) == 0;
+    return mknodat(dir, name, S_IFREG, 0) == 0;
 }
 
-static bool place(const struct mount *m, int tree)
+static bool place(struct builder *b, const struct mount *m, int tree)
 {
-    if (tree < 0 || !m->inside)
-        return attach(tree, AT_FDCWD, name_of(m));
-    OWNED int target = open_direct(AT_FDCWD, name_of(m), O_PATH | O_NOFOLLOW, 0);
-    return target >= 0 && attach(tree, target, "");
+    int dir = tree < 0 ? -1 : open_parent(b->cx, &b->target, name_of(m));
+    return dir >= 0 && attach(tree, dir, path_name(m->path));
 }
 
 static bool mount_fresh(const struct mount *m, const char *type, const char *options)
@@ -138,13 +180,13 @@ static bool mount_fresh(const struct mount *m, const char *type, const char *opt
 
 /* A mount can be copied only from within its namespace, so the real /proc stays, covered by the
  * run's. "self" is mounted as the link that it is: it gives a pid, which is looked up in ours. */
-static bool place_proc(const struct mount *m, int proc)
+static bool place_proc(struct builder *b, const struct mount *m)
 {
     static const char *const selves[] = {"proc/self", "proc/thread-self"};
-    if (!place(m, proc) || !mount_fresh(m, "tmpfs", "mode=755"))
+    if (!place(b, m, b->proc) || !mount_fresh(m, "tmpfs", "mode=755"))
         return false;
     EACH_OF (name, selves) {
-        OWNED int link = copy_tree(proc, path_name(*name));
+        OWNED int link = copy_tree(b->proc, path_name(*name));
         if (mknod(*name, S_IFREG, 0) < 0 || !attach(link, AT_FDCWD, *name))
             return false;
     }
@@ -159,7 +201,7 @@ static bool skip_missing(const struct mount *m)
     return m->inside || m->has_placeholder || remove(name_of(m)) == 0;
 }
 
-static bool place_bind(const struct mount *m)
+static bool place_bind(struct builder *b, const struct mount *m)
 {
     /* A path that no run can redirect is bound by name, which takes half the time. */
     if (m->fixed_path && !m->inside) {
@@ -167,27 +209,28 @@ static bool place_bind(const struct mount *m)
             return skip_missing(m);
         return set_flags(AT_FDCWD, name_of(m), mount_flags(m), AT_RECURSIVE);
     }
-    OWNED int tree = new_bind(m->source, mount_flags(m));
+    int folder = open_parent(b->cx, &b->source, m->source);
+    OWNED int tree = copy_entry(folder, path_name(m->source), mount_flags(m));
     if (tree < 0)
         return skip_missing(m);
-    return place(m, tree);
+    return place(b, m, tree);
 }
 
 /* On a mount without devices, a device cannot be opened. */
-static bool place_cover(const struct mount *m)
+static bool place_cover(struct builder *b, const struct mount *m)
 {
     const unsigned flags = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
     OWNED int tree = m->folder ? new_tmpfs("0", flags) : new_bind("/dev/null", flags);
-    return place(m, tree);
+    return place(b, m, tree);
 }
 
-static bool take_step(const struct mount *m, int proc)
+static bool take_step(struct builder *b, const struct mount *m)
 {
     switch (m->kind) {
     case MOUNT_BIND:
-        return place_bind(m);
+        return place_bind(b, m);
     case MOUNT_HOME:
-        return m->source ? place_bind(m) : mount_fresh(m, "tmpfs", "mode=700");
+        return m->source ? place_bind(b, m) : mount_fresh(m, "tmpfs", "mode=700");
     case MOUNT_FRESH:
         if (m->writable)
             return mount_fresh(m, "tmpfs", "mode=1777");
@@ -195,9 +238,9 @@ static bool take_step(const struct mount *m, int proc)
     case MOUNT_PTYS:
         return mount_fresh(m, "devpts", "ptmxmode=666");
     case MOUNT_COVER:
-        return place_cover(m);
+        return place_cover(b, m);
     case MOUNT_PROC:
-        return place_proc(m, proc);
+        return place_proc(b, m);
     default: /* the entry is all that there is to it */
         return true;
     }
@@ -232,12 +275,14 @@ bool build_root(struct ctx *cx, const struct plan *plan, int proc)
     if (!attach(root, AT_FDCWD, "/") || fchdir(root) < 0)
         return fail_errno(cx, "cannot mount the run's root");
     mode_t mask = umask(0);
-    const char *last = "/";
+    struct builder b = {cx, proc, .source.fd = -1, .target.fd = -1, .last = "/"};
     EACH (m, plan->mounts) {
-        bool has_entry = m->inside || m->has_placeholder || make_entry(cx, m, &last);
-        if (!has_entry || !take_step(m, proc))
+        bool has_entry = m->inside || m->has_placeholder || make_entry(&b, m);
+        if (!has_entry || !take_step(&b, m))
             return fail_errno(cx, "cannot place %s in the run's root", m->path);
     }
+    fd_close(&b.source.fd);
+    fd_close(&b.target.fd);
     umask(mask);
     return make_read_only(plan, root) || fail_errno(cx, "cannot make the run's root read-only");
 }
