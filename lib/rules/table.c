@@ -137,9 +137,20 @@ void sort_rules(struct rules *rules)
     }
 }
 
+/* Paths are mostly asked for in their order, and several times each. So the answer is first sought
+ * from the last one on. */
 static size_t first_after(const struct rules *rules, const char *path, size_t length)
 {
-    return first_after_among(rules->table.at, rules->table.n, path, length);
+    enum { MOST_STEPS = 3 };
+    static _Thread_local size_t last;
+    const struct rule *table = rules->table.at;
+    size_t count = rules->table.n;
+    if (last && last <= count && folded_order(&table[last - 1], path, length) <= 0)
+        for (int steps = 0; steps < MOST_STEPS; steps++, last++)
+            if (last == count || folded_order(&table[last], path, length) > 0)
+                return last;
+    last = first_after_among(table, count, path, length);
+    return last;
 }
 
 static bool lies_within(const struct rules *rules, size_t index, const char *tree, size_t length)
