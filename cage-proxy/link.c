@@ -104,13 +104,14 @@ bool link_wait(struct link *link, struct link *other, int64_t deadline)
  * link_write flushes. Few large reads also cost the sender few acknowledgements. */
 static bool buffer_records(struct link *link)
 {
-    enum { READ_BYTES = 1 << 20, FRAMING_BYTES = 4096, FOR_READING = 0, FOR_WRITING = 1 };
+    enum { FRAMING_BYTES = 4096, FOR_READING = 0, FOR_WRITING = 1 };
+    long batch = (long)link->batch;
     BIO *buffer = openssl.BIO_new(openssl.BIO_f_buffer());
     BIO *socket = openssl.BIO_new_socket(link->fd, BIO_NOCLOSE);
     if (!buffer || !socket ||
-        openssl.BIO_int_ctrl(buffer, BIO_C_SET_BUFF_SIZE, READ_BYTES, FOR_READING) <= 0 ||
-        openssl.BIO_int_ctrl(buffer, BIO_C_SET_BUFF_SIZE, LINK_BATCH_BYTES + FRAMING_BYTES,
-                             FOR_WRITING) <= 0) {
+        openssl.BIO_int_ctrl(buffer, BIO_C_SET_BUFF_SIZE, 2 * batch, FOR_READING) <= 0 ||
+        openssl.BIO_int_ctrl(buffer, BIO_C_SET_BUFF_SIZE, batch + FRAMING_BYTES, FOR_WRITING) <=
+            0) {
         openssl.BIO_free(buffer);
         openssl.BIO_free(socket);
         return false;

@@ -4,11 +4,9 @@
 
 #include "cage-proxy/openssl.h"
 
-/* The most that is passed on at once. */
-enum { LINK_BATCH_BYTES = 512 << 10 };
-
 struct link {
     int fd;
+    size_t batch;     /* the most bytes that are passed on at once */
     SSL *tls;         /* NULL for plain HTTP */
     size_t unflushed; /* of the bytes on offer, those that TLS has taken but not sent */
     short awaited;    /* the events for poll after which a call that had to wait can go on */

@@ -15,7 +15,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
+
+/* Large batches are quicker, but a stalled connection holds eight of them. */
+enum { LARGE_BATCH = 512 << 10, SMALL_BATCH = HTTP_MAX_HEAD, MOST_WITH_LARGE_BATCHES = 64 };
 
 struct tunnel {
     const struct proxy_setup *setup;
@@ -234,11 +238,26 @@ static void finish(struct ctx *cx, struct tunnel *t, enum next next)
     discard_input(t->client.fd);
 }
 
+static void count_down(void *count)
+{
+    --*(atomic_int *)count;
+}
+
+/* For the life of `cx`. */
+static size_t choose_batch(struct ctx *cx)
+{
+    static atomic_int connections;
+    own(cx, &connections, count_down);
+    return ++connections > MOST_WITH_LARGE_BATCHES ? SMALL_BATCH : LARGE_BATCH;
+}
+
 void opened_serve(const struct proxy_setup *setup, int client, int origin,
                   const struct host_entry *target)
 {
     CTX(cx);
-    struct tunnel t = {setup, target, .client = {.fd = client}, .origin = {.fd = origin}};
+    size_t batch = choose_batch(&cx);
+    struct tunnel t = {setup, target, .client = {client, .batch = batch},
+                       .origin = {origin, .batch = batch}};
     t.up = transfer_new(&cx, &t.client, &t.origin);
     t.down = transfer_new(&cx, &t.origin, &t.client);
     char first;

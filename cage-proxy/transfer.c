@@ -5,7 +5,7 @@
 
 struct transfer transfer_new(struct ctx *cx, struct link *from, struct link *to)
 {
-    return (struct transfer){.from = from, .to = to, .buffer = reserve(cx, LINK_BATCH_BYTES, 1)};
+    return (struct transfer){.from = from, .to = to, .buffer = reserve(cx, to->batch, 1)};
 }
 
 static bool receive(struct transfer *t)
@@ -16,10 +16,10 @@ static bool receive(struct transfer *t)
         t->start = 0;
     }
     bool progress = false;
-    while (t->source == SOURCE_OPEN && t->end < LINK_BATCH_BYTES) {
+    while (t->source == SOURCE_OPEN && t->end < t->to->batch) {
         size_t moved;
         enum link_result result =
-            link_read(t->from, t->buffer + t->end, LINK_BATCH_BYTES - t->end, &moved);
+            link_read(t->from, t->buffer + t->end, t->to->batch - t->end, &moved);
         if (result == LINK_WAITS)
             break;
         progress = true;

@@ -465,8 +465,10 @@ for path, protocol in ("x", ""), ("x", "websocket"), ("x", "h2c"), ("h2c", "h2c"
     assert origin.raw == b""
 
 
-def test_streams_bodies_and_websockets_pass(box, company, origin):
-    script = r"""
+@pytest.mark.parametrize("others", [0, 64], ids=["large batches", "small batches"])
+def test_streams_bodies_and_websockets_pass(box, company, origin, others):
+    script = f"\nothers = [secure() for _ in range({others})]"
+    script += r"""
 import http.client
 
 class Connection(http.client.HTTPConnection):
@@ -515,7 +517,7 @@ except ssl.SSLError:
     keywords = keyed(company, origin)
     assert box.python(CLIENT + script, origin.target, **keywords).output == "cut\n"
     # Each body but the JSON ends its connection.
-    assert logins(origin).count(REAL) == 5 and origin.connections == 7
+    assert logins(origin).count(REAL) == 5 and origin.connections == 7 + others
 
 
 def test_it_works_through_an_upstream_proxy(box, mocks, company, origin):
