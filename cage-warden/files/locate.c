@@ -322,11 +322,17 @@ static bool needs_single_steps(const struct walk *w, const char *names)
     return names_redirection(plan, names) || concerns_downloads(plan, names);
 }
 
+/* openat2's other flags concern only links. */
+static bool limits_way(const struct walk *w)
+{
+    return w->lookup->resolve & (SCOPED | RESOLVE_NO_XDEV);
+}
+
 /* Most paths hold no link, and then one call does it. Returns -ELOOP for the others. */
 static long enter_at_once(struct walk *w, const char *names)
 {
     bool absolute = *names == '/', climbs = strstr(names, "..");
-    if (w->lookup->route || (w->lookup->resolve && (absolute || climbs)) ||
+    if (w->lookup->route || (limits_way(w) && (absolute || climbs)) ||
         (climbs && is_in_process_entry(w)))
         return -ELOOP;
     if (needs_single_steps(w, names))

@@ -9,6 +9,7 @@
 #include "plan/sockets.h"
 #include "rules/may.h"
 
+#include <limits.h>
 #include <linux/landlock.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -96,25 +97,29 @@ static bool allow_fd(const struct ruleset *set, int fd, uint64_t rights)
            allow_fd(set, fd, rights & ON_FILES);
 }
 
-/* Without openat2: the kernel's path shows that no link was met. */
-static int open_and_compare(struct ctx *cx, const char *path)
+/* Without openat2: the kernel's path shows that no link was met. The paths are absolute, so the
+ * ruleset's descriptor is ignored; it keeps an outer cage's warden from being asked. */
+static int open_and_compare(const struct ruleset *set, const char *path)
 {
-    int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    const char *reached = fd < 0 ? NULL : descriptor_path(cx, fd);
-    if (fd >= 0 && !(reached && streq(reached, path))) {
+    char reached[PATH_MAX] = "";
+    int fd = openat(set->fd, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    const char *link = format(set->cx, "/proc/self/fd/%d", fd);
+    if (readlinkat(set->fd, link, reached, sizeof reached - 1) < 0 || !streq(reached, path)) {
         fd_close(&fd);
         errno = ELOOP;
     }
     return fd;
 }
 
-/* Inside a cage, openat2 may be slow or withheld. */
+/* Inside a cage, openat2 is slow and may be withheld. */
 static int open_granted(const struct ruleset *set, const char *path)
 {
-    int fd = set->avoids_openat2 ? open_and_compare(set->cx, path) : -1;
+    int fd = set->avoids_openat2 ? open_and_compare(set, path) : -1;
     if (fd < 0)
         fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0);
-    return fd < 0 && errno == ENOSYS ? open_and_compare(set->cx, path) : fd;
+    return fd < 0 && errno == ENOSYS ? open_and_compare(set, path) : fd;
 }
 
 static bool allow(const struct ruleset *set, const char *path, uint64_t rights, bool optional)
@@ -248,8 +253,7 @@ bool restrict_command(struct ctx *cx, const struct plan *plan, const descriptors
     /* Where the host's network is shared, only the warden binds and connects. */
     bool own_tcp = plan->net != NET_NONE && !plan->shared_network;
     uint64_t root = rights_of_root(plan);
-    /* T1's warden sees each openat2, but no open with O_PATH and no readlink. */
-    struct ruleset set = {cx, .avoids_openat2 = plan->in_t1_cage};
+    struct ruleset set = {cx, .avoids_openat2 = plan->in_cage};
     if (!begin(&set, plan->facts->landlock_abi,
                (struct attributes){EVERY_RIGHT | RESOLVE_UNIX, own_tcp ? 0 : ALL_TCP,
                                    scopes_of(plan)}) ||

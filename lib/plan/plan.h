@@ -80,7 +80,7 @@ struct plan {
     const char *_Atomic proc_listing; /* ...whose listing of /proc is this folder, or NULL */
 
     bool t1;
-    bool in_t1_cage; /* an inner run, whose outermost cage is on T1 */
+    bool in_cage; /* an inner run */
     enum net_mode net;
     bool own_network;         /* a network namespace */
     bool shared_network;      /* none, so the warden picks what the run reaches on the host's */

@@ -171,6 +171,17 @@ def test_an_inner_policy_holds_in_the_outers_tmp_and_home(box, folder):
     assert nested(box, script, *inner(box)[:-1]).output.split() == ["0", "1", "1"]
 
 
+def test_an_inner_launch_follows_a_link_that_only_the_outers_home_holds(box):
+    script = """
+        attempt='if touch settings 2>/dev/null; then echo made; else echo refused; fi'
+        "$@" sh -c "$attempt"
+        mkdir -p ~/.config/fish; ln -s "$PWD/settings" ~/.config/fish/config.fish
+        "$@" sh -c "$attempt"
+    """
+    assert nested(box, script, *inner(box)).output.split() == ["made", "refused"]
+    assert not (box.home / ".config/fish").exists()
+
+
 def test_without_an_outer_home_an_inner_one_goes_with_its_run(box):
     script = """
         own=$("$@" sh -c 'touch ~/file && echo ~'); test -n "$own"

@@ -210,7 +210,7 @@ bool inner_plan(struct ctx *cx, struct inner_launch *in)
     d->facts.watch = d->facts.watch_reads = false;
     if (d->facts.relays && !record_open(cx, &l->record, NULL))
         return false;
-    d->facts.view = inner_view();
+    d->facts.view = inner_view(is_trapped(in, CALLS_LOOK_BY_PATH));
     d->facts.host_tmp = in->enclosure.tmp;
     if (!inner_home_choose(cx, &in->enclosure, &d->approved.bound, &d->facts))
         return false;
@@ -234,7 +234,7 @@ bool inner_plan(struct ctx *cx, struct inner_launch *in)
                     "inside this cage the policy cannot be enforced as written, so the command was "
                     "not started");
     d->plan.tls = tls;
-    d->plan.in_t1_cage = in->enclosure.t1;
+    d->plan.in_cage = true;
     write_request(cx, in, &d->plan);
     share_proc(cx, in, &d->plan);
     leave_traps_to_outer_filter(in, &d->plan);

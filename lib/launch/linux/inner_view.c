@@ -1,9 +1,13 @@
 #include "launch/linux/inner_view.h"
 
+#include "base/path.h"
+#include "base/text.h"
 #include "launch/linux/inner.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 const uint8_t *rights_inside_each(struct ctx *cx, const strings *paths)
 {
@@ -44,10 +48,49 @@ static const char *read_file(struct ctx *cx, const char *path)
     return text;
 }
 
-const struct view *inner_view(void)
+/* No filter traps a look that starts from a descriptor, and the kernel ignores the descriptor for
+ * an absolute path. So this finds what the host has, where the warden might redirect. */
+static int look_on_host(const char *path, struct stat *st)
+{
+    return fstatat(-1, path, st, AT_SYMLINK_NOFOLLOW);
+}
+
+/* The warden redirects only the names in scratch space, and in the folders that it stands in for.
+ */
+static bool has_hosts_names(const char *folder)
+{
+    static struct ctx cx;
+    static strings same, different;
+    if (strings_have(&same, folder))
+        return true;
+    if (strings_have(&different, folder))
+        return false;
+    struct stat ours, hosts;
+    bool is_same = lstat(folder, &ours) == 0 && look_on_host(folder, &hosts) == 0 &&
+                   S_ISDIR(ours.st_mode) && ours.st_dev == hosts.st_dev &&
+                   ours.st_ino == hosts.st_ino && !(rights_inside(folder) & NESTING_IN_SCRATCH);
+    strings *known = is_same ? &same : &different;
+    PUSH(&cx, *known, format(&cx, "%s", folder));
+    return is_same;
+}
+
+/* Most of what a launch looks for is missing, and the warden would take ten times as long. */
+static struct node look_past_warden(const char *path)
+{
+    CTX(cx);
+    struct stat st;
+    if (*path == '/' && look_on_host(path, &st) < 0 && errno == ENOENT &&
+        has_hosts_names(path_parent(&cx, path)))
+        return (struct node){.type = NODE_MISSING};
+    return host_view.look(path);
+}
+
+const struct view *inner_view(bool warden_sees_looks)
 {
     static struct view view;
     view = host_view;
+    if (warden_sees_looks)
+        view.look = look_past_warden;
     view.list = list;
     view.read_file = read_file;
     return &view;

@@ -11,4 +11,4 @@ const uint8_t *rights_inside_each(struct ctx *cx, const strings *paths);
 
 /* What the enclosing cage withholds is empty or missing here, and not unread: the launcher outside
  * has followed it, and its rules hold for the inner run too. */
-const struct view *inner_view(void);
+const struct view *inner_view(bool warden_sees_looks);
