@@ -24,12 +24,6 @@ const char *cache_get(struct ctx *cx, const char *store, const char *key)
     return substring(cx, value, strcspn(value, "\n"));
 }
 
-bool cache_has_any(const char *store, const char *prefix)
-{
-    CTX(quiet);
-    return strstr(read_lines(&quiet, store), concatenated(&quiet, "\n", prefix)) != NULL;
-}
-
 void cache_put(const char *store, const char *key, const char *value)
 {
     CTX(quiet);

@@ -6,5 +6,4 @@
 
 /* The value that was last put for `key`, or NULL. A key is one word, and a value one line. */
 const char *cache_get(struct ctx *cx, const char *store, const char *key);
-bool cache_has_any(const char *store, const char *prefix); /* of a key */
 void cache_put(const char *store, const char *key, const char *value);
