@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+enum { LONGEST_KEPT_FOLDER = 512 };
+
 /* As /bin and /lib are on most systems. The run cannot change a link on the way to a grant. */
 const char *past_link_in_root(struct call *call, const char *path)
 {
@@ -75,13 +77,30 @@ static bool leads_to_callers_folder(struct call *call, int dir, const char *path
     return true;
 }
 
+/* As names_redirection. A folder's way is checked once for the files that follow in it: what is
+ * redirected on the way to a folder depends only on the warden's own plan, which never changes. */
+static bool is_redirected(const struct call *call, const char *path)
+{
+    static _Thread_local char last_folder[LONGEST_KEPT_FOLDER]; /* with its final slash */
+    const struct plan *plan = call->plan;
+    size_t length = (size_t)(path_name(path) - path);
+    if (call->inner || length >= sizeof last_folder)
+        return names_redirection(plan, path);
+    if (!strncmp(path, last_folder, length) && !last_folder[length])
+        return redirected_parent(plan, path) || stand_in_for(plan, path);
+    if (names_redirection(plan, path))
+        return true;
+    *(char *)mempcpy(last_folder, path, length) = '\0';
+    return false;
+}
+
 static bool needs_walk(const struct call *call, const char *path)
 {
     if (path_within(path, "/proc") || concerns_downloads(call->plan, path))
         return true;
     if (!redirects_anything(call->plan))
         return false;
-    return !plain_tree_over(call, path) && names_redirection(call->plan, path);
+    return !plain_tree_over(call, path) && is_redirected(call, path);
 }
 
 bool name_plain_path(struct call *call, int dir, const char *text, char path[PATH_MAX])

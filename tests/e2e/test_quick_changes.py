@@ -89,6 +89,13 @@ def test_a_link_in_the_tmp_is_judged_where_it_leads(box):
     assert sorted(os.listdir(box.workspace)) == ["folder", "new", "plain"]
 
 
+def test_a_private_name_does_not_vouch_for_a_granted_one_beside_it(box):
+    shown = write(box.home / "tools/file", "shown")
+    run = session(box, options=["--read", shown.parent])
+    run.expect("ok", f"os.chdir('{box.home}'); make('a'); make('b')")
+    run.expect("EACCES", "os.rmdir('tools')", "make('tools/new')")
+
+
 def test_a_private_home_keeps_the_guard_for_what_is_mounted_in_it(box):
     """Landlock hands a right to write down, and no mount bars writing to a FIFO."""
     fifo = write(box.home / "tools/file").with_name("fifo")
