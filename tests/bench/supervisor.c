@@ -467,7 +467,8 @@ static void apply_landlock(void)
     if (mode->bounds_adding) {
         allow(ruleset, ".", handled);
         allow(ruleset, "/dev/null", TRUNCATE | LANDLOCK_ACCESS_FS_WRITE_FILE);
-        allow(ruleset, getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", handled);
+        const char *tmp = getenv("TMPDIR");
+        allow(ruleset, tmp ? tmp : "/tmp", handled);
     }
     if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         err(1, "cannot apply Landlock");
