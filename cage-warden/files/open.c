@@ -398,7 +398,9 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
 long guard_open(struct call *call, const struct file_request *r)
 {
     /* The kernel looks at the flags before the path, so an empty path asks about them alone. */
-    if (r->flags & O_TMPFILE && open("", r->flags & PASSED_FLAGS, 0) < 0 && errno == EINVAL)
+    bool may_conflict =
+        r->flags & O_TMPFILE & ~O_DIRECTORY || has_all(r->flags, O_CREAT | O_DIRECTORY);
+    if (may_conflict && open("", r->flags & PASSED_FLAGS, 0) < 0 && errno == EINVAL)
         return -EINVAL;
     return open_for_caller(call, r, r->flags, (mode_t)*r->rest, 0);
 }
