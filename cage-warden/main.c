@@ -116,6 +116,13 @@ static bool start_threads(struct ctx *cx, struct warden *w)
     return started || fail_errno(cx, "cannot start a thread");
 }
 
+/* Planning can take long, and whoever killed the relay meanwhile meant to end the launch. */
+static bool check_relay(struct ctx *cx, const struct run *run)
+{
+    return poll(&(struct pollfd){.fd = run->reports}, 1, 0) <= 0 ||
+           fail(cx, "system", "has lost its relay, so the command was not started");
+}
+
 static void clean_up(const struct run *run)
 {
     if (run->plan->calls[CALLS_SYSV].action == CALL_ASK)
@@ -127,12 +134,12 @@ static void clean_up(const struct run *run)
         poll(&(struct pollfd){.fd = run->proxy}, 1, PROXY_END_MS);
 }
 
-/* The launch has been refused. Under a relay it is our child, and its status is passed on. */
+/* The launch has been refused. Under a relay it is our child, and must not be left a zombie. */
 static int end_uninstructed(int channel)
 {
-    int status;
     close(channel);
-    return wait(&status) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_REFUSED;
+    wait(NULL);
+    return EXIT_REFUSED;
 }
 
 int main(int argc, char **argv)
@@ -160,7 +167,7 @@ int main(int argc, char **argv)
     bool ready = adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) &&
                  linker_instruct(&cx, &w.run) && confine_self(&cx, &w);
     await_download_layers();
-    ready = ready && undo_begin(&cx, &w) && judges_begin(&cx, &w);
+    ready = ready && check_relay(&cx, &w.run) && undo_begin(&cx, &w) && judges_begin(&cx, &w);
     if (ready) {
         attach_download_layers(&cx, &w.run);
         ready = start_threads(&cx, &w);

@@ -78,16 +78,6 @@ static descriptors descriptors_in_use(struct ctx *cx, const struct run_options *
     return used;
 }
 
-/* After an early relay has started, planning can still refuse the launch. That process has said
- * why, and the warden exits with its status. */
-static bool was_refused_late(const struct launch *l, int wardens_status)
-{
-    bool has_plan = l->plan->policy;
-    if (has_plan || l->record.tally->started)
-        return false;
-    return WIFEXITED(wardens_status) && WEXITSTATUS(wardens_status) >= EXIT_REFUSED;
-}
-
 static int stay_as_parent(struct ctx *cx, struct launch *l, const struct run_options *options,
                           struct pty *pty, const struct audit *before)
 {
@@ -96,7 +86,8 @@ static int stay_as_parent(struct ctx *cx, struct launch *l, const struct run_opt
     launch_release_descriptors(l, descriptors_in_use(cx, options));
     bool ended = supervise(cx, l, pty, options->timeout_ms, &receipt.ending);
     ns_helper_dismiss(&l->namespaces);
-    ended = ended || was_refused_late(l, receipt.ending.status);
+    if (receipt.tally->refusal) /* which has been reported */
+        return receipt.tally->refusal;
     receipt.seconds = (double)(now_ms() - start) / 1000;
     if (!ended) {
         receipt.error = cx->error;
@@ -126,6 +117,15 @@ static int stay_without_plan(struct ctx *cx, struct launch *l, const void *optio
     return stay_as_parent(cx, l, options, NULL, NULL);
 }
 
+/* An early relay may be waiting. The warden, which has no plan, cannot tell it the status. */
+static int refuse(struct ctx *cx, struct launch *l, const struct run_options *options)
+{
+    int status = run_give_up(cx, l, options);
+    if (l->record.tally)
+        l->record.tally->refusal = status;
+    return status;
+}
+
 int run_command(struct ctx *cx, struct launch *l, const struct run_options *options)
 {
     struct pty terminal = {.master = -1, .slave = -1, .outer = -1};
@@ -136,7 +136,7 @@ int run_command(struct ctx *cx, struct launch *l, const struct run_options *opti
         l->early_relay.argument = options;
     }
     if (!decide(cx, l, inner, options, &terminal))
-        return run_give_up(cx, l, options);
+        return refuse(cx, l, options);
     struct pty *pty = options->pty ? &terminal : NULL;
     struct audit before = {0};
     if (options->audit)

@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import select
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, wait_until
+from harness import PYTHON, wait_until, write
 from test_lifetime import living, status_of
 
 pytestmark = [pytest.mark.hosts("t1"), pytest.mark.isolated]
@@ -136,3 +137,59 @@ def test_ctrl_z_does_not_stop_the_namespace_helper(box):
     os.kill(int(children.read_text()), signal.SIGTSTP)
     policy = '{"version": 1, "extends": "agent-workspace"}'
     assert process.finish(policy, 10).output == "ran\n"
+
+
+def start_until_planned(box, *command, **keywords):
+    """Returns cage-run, and the process that is about to instruct the warden."""
+    before = stopping(box, **{"?getpgrp,getpgid": 1})
+    tmp = {"TMPDIR": box.outside}
+    process = box.start(
+        *command, program="cage-run", before=before, env=tmp, **keywords
+    )
+    wait_until(lambda: stopped(box))
+    (planner,) = stopped(box)
+    assert planner != process.pid
+    return process, planner
+
+
+@pytest.mark.hosts("t2")
+def test_the_command_does_not_start_once_its_relay_has_been_killed(box):
+    process, planner = start_until_planned(
+        box,
+        "echo",
+        "ran",
+        preexec_fn=lambda: signal.signal(signal.SIGTERM, signal.SIG_IGN),
+    )
+    process.kill()
+    process.wait()
+    wait_until(lambda: not living("cage-monitor"))
+    os.kill(planner, signal.SIGCONT)
+    assert process.finish().stdout == ""
+    wait_until(lambda: os.listdir(box.outside) == ["file"])
+
+
+@pytest.mark.hosts("t2")
+def test_a_launch_that_is_killed_while_planning_does_not_fail_silently(box):
+    process, planner = start_until_planned(box, "true")
+    os.kill(planner, signal.SIGKILL)
+
+    def has_ended():
+        process.send_signal(signal.SIGCONT)  # the relay may make the same call
+        return process.poll() is not None
+
+    wait_until(has_ended)
+    result = process.finish()
+    assert result.returncode == 125 and "killed" in result.stderr
+
+
+@pytest.mark.hosts("t2")
+def test_the_status_of_a_warden_that_cannot_load_is_not_the_launchs(box):
+    """The dynamic loader exits with 127, which would mean "command not found"."""
+    copy = box.root / "copy"
+    for part in "bin", "libexec":
+        shutil.copytree(box.prefix / part, copy / part)
+    write(copy / "libexec/cage-exec/cage-warden", "#!/bin/sh\nexit 127\n")
+    box.prefix = copy
+    text = write(box.workspace / "text")
+    for command, status in ("true", 125), (text, 126):
+        assert box.attempt(command, program="cage-run").returncode == status

@@ -57,7 +57,8 @@ static int in_monitor(void *parent)
 }
 
 /* It borrows our memory and descriptors, which saves copying them. A monitor starts before the
- * last one has ended, so two stacks take turns. */
+ * last one has ended, so two stacks take turns. It shares errno too, so none of its calls may fail:
+ * with all signals blocked, pause never returns. */
 static pid_t start_monitor(void)
 {
     static _Alignas(16) char stacks[2][MONITOR_STACK_BYTES];
@@ -225,11 +226,10 @@ bool relay_wait(struct ctx *cx, const struct relay *relay, const struct relay_ho
 
     f.command = first.pid;
     bool ended = follow_command(cx, &f, relay->reports, &ending->status);
-    if (!ended) {
+    if (!ended)
         signal_pidfd(f.command_fd, SIGKILL);
-        end_monitor(f.monitor);
-    }
-    wait4(relay->warden, ended ? NULL : &ending->status, 0, &ending->usage);
+    end_monitor(f.monitor);
+    wait4(relay->warden, NULL, 0, &ending->usage);
     return ended;
 }
 

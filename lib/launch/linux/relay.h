@@ -31,7 +31,7 @@ struct relay_hooks {
     void (*after_stop)(void *self);
 };
 
-/* Returns when the whole run is over. If it fails, the status is the warden's. */
+/* Returns when the whole run is over. */
 bool relay_wait(struct ctx *cx, const struct relay *relay, const struct relay_hooks *hooks,
                 struct ending *ending);
 
