@@ -19,7 +19,8 @@ static const char *name_of(const struct mount *m)
     return m->path + 1;
 }
 
-/* The folder of the last path. The steps are sorted, so most lie in the same one. */
+/* The folder of the last path. The steps are sorted, so most lie in the same one, and a folder is
+ * never mounted on after a step inside it. */
 struct parent {
     const char *path;
     size_t length; /* of the part before the name */

@@ -138,7 +138,8 @@ void sort_rules(struct rules *rules)
 }
 
 /* Paths are mostly asked for in their order, and several times each. So the answer is first sought
- * from the last one on. */
+ * from the last one on. That may be of another table, but it is only a guess: an index is returned
+ * once the rules on both sides have been compared, and in a sorted table only one index passes. */
 static size_t first_after(const struct rules *rules, const char *path, size_t length)
 {
     enum { MOST_STEPS = 3 };
