@@ -125,5 +125,7 @@ bool kernel_may_write_plainly(const struct call *call, const char *path)
     if (!kernel_writes_at(call->plan, path) || !may_continue(call))
         return false;
     OWNED int fd = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
-    return fd >= 0 || errno == ENOENT || errno == ENOTDIR;
+    if (fd < 0 && errno == ENOENT)
+        return !call->plan->facts->watch; /* the walk lists what the host has there */
+    return fd >= 0 || errno == ENOTDIR;
 }

@@ -6,7 +6,15 @@ import os
 import signal
 
 import pytest
-from harness import AT_FDCWD, DENIED, creating, opening, wait_until, write
+from harness import (
+    AT_FDCWD,
+    DENIED,
+    creating,
+    opening,
+    scratch_folder,
+    wait_until,
+    write,
+)
 from mocks import Mocks, allowing
 
 pytestmark = pytest.mark.hosts("t1", "t2")
@@ -170,3 +178,12 @@ def test_watching_grants_nothing(box, preset):
     control, *outcomes = box.calls(opening(notes), *calls, preset=preset, **keywords)
     assert control == "ok" and set(outcomes) <= DENIED
     assert notes.read_text() == "notes"
+
+
+@pytest.mark.hosts("t1")
+def test_a_write_through_a_link_in_the_hosts_tmp_is_listed(box):
+    with scratch_folder("/tmp") as folder:
+        (folder / "link").symlink_to(box.outside)
+        box.sh('mkdir "$1/folder" || echo >"$1/file"', folder / "link", **watching(box))
+    for name in "file", "folder":
+        assert ("write", str(box.outside / name), "not-granted") in listed(box)
