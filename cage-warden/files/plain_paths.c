@@ -77,8 +77,10 @@ static bool leads_to_callers_folder(struct call *call, int dir, const char *path
     return true;
 }
 
-/* As names_redirection. A folder's way is checked once for the files that follow in it: what is
- * redirected on the way to a folder depends only on the warden's own plan, which never changes. */
+/* As names_redirection. A folder's way is checked once for the files that follow in it. That
+ * depends on the warden's own plan, which never changes, and on the listing of /proc, which is made
+ * later in the run's scratch space. A stale answer keeps a call there, where it is judged as ever.
+ */
 static bool is_redirected(const struct call *call, const char *path)
 {
     static _Thread_local char last_folder[LONGEST_KEPT_FOLDER]; /* with its final slash */

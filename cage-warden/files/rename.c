@@ -288,12 +288,13 @@ long guard_rename(struct call *call, const struct file_request *r)
     long error = locate(call, from, &m.from);
     if (error || (error = locate(call, to, &m.to)))
         return error;
-    struct statx old, new;
-    if ((error = examine(m.from.folder, "", &old)) || (error = examine(m.to.folder, "", &new)))
+    struct statx source, target;
+    if ((error = examine(m.from.folder, "", &source)) ||
+        (error = examine(m.to.folder, "", &target)))
         return error;
     /* The home counts as a mount on T2 too: a file with a name in it is open to its later runs. */
-    bool same_mount = old.stx_mnt_id == new.stx_mnt_id &&is_in_private_home(call, &m.from) ==
-                      is_in_private_home(call, &m.to);
+    bool same_mount = source.stx_mnt_id == target.stx_mnt_id &&
+                      is_in_private_home(call, &m.from) == is_in_private_home(call, &m.to);
     if (!is_plain_name(m.from.name) || !is_plain_name(m.to.name)) {
         bool is_taken = is_plain_name(m.from.name) && r->flags & RENAME_NOREPLACE;
         return !same_mount ? -EXDEV : is_taken ? -EEXIST : -EBUSY;
@@ -301,7 +302,7 @@ long guard_rename(struct call *call, const struct file_request *r)
     if (same_mount && !(r->flags & RENAME_EXCHANGE) && is_judged(call, m.to.path))
         return replace_protected(call, &m);
     if (same_mount)
-        return move(call, &m, (struct file_id[]){id_of(&old), id_of(&new)});
+        return move(call, &m, (struct file_id[]){id_of(&source), id_of(&target)});
     if (call->plan->facts->watch)
         look_and_judge(call, &m); /* only to note a denial */
     return -EXDEV;
