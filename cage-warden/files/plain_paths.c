@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/files/denied_names.h"
 #include "cage-warden/files/download_copies.h"
 #include "cage-warden/files/place.h"
 #include "cage-warden/files/plain_trees.h"
@@ -11,14 +12,24 @@
 
 enum { LONGEST_KEPT_FOLDER = 512 };
 
-/* As /bin and /lib are on most systems. The run cannot change a link on the way to a grant. */
+static bool is_hidden_link(const struct plan *plan, const char *path)
+{
+    return plan->read_traps & TRAP_TO_HIDE && rights_denied_at(&plan->rules, path) & MAY_READ;
+}
+
+/* As /bin and /lib are on most systems. The run cannot change a link on the way to a grant. A
+ * hidden one is left to the walk, which refuses it. */
 const char *past_link_in_root(struct call *call, const char *path)
 {
     if (*path != '/')
         return path;
-    EACH (link, call->plan->rules.links)
-        if (!strchr(link->path + 1, '/') && path_below(path, link->path))
-            return format(&call->cx, "/%s%s", link->target, path + strlen(link->path));
+    EACH (link, call->plan->rules.links) {
+        if (strchr(link->path + 1, '/') || !path_below(path, link->path))
+            continue;
+        if (is_hidden_link(call->plan, link->path))
+            return path;
+        return format(&call->cx, "/%s%s", link->target, path + strlen(link->path));
+    }
     return path;
 }
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from harness import SECRET, scratch_folder, write
-from test_hide import ENV, Session
+from test_hide import ENV, Session, hiding
 from test_kept_answers import with_and_without_a_pattern
 
 
@@ -46,6 +46,18 @@ def test_dots_lead_to_nothing_that_is_hidden(box):
     run = Session(box, policy=ENV)
     run.expect("ok", "read('a/../a/file')")
     run.expect("EACCES", *[f"read({path!r})" for path in paths])
+
+
+@pytest.mark.skipif(not os.path.islink("/bin"), reason="/bin is no link here")
+def test_a_hidden_link_in_the_root_is_not_followed(box):
+    new = f"/bin/../..{box.workspace}/new"
+    run = Session(box, policy=hiding("**/*.key", "/bi*"))
+    run.expect(
+        "ok", "open('/usr/bin/env').close()", f"os.mkdir('/usr/..{box.workspace}/d')"
+    )
+    run.expect(
+        "EACCES", "open('/bin/env')", "open('/bin/../bin/env')", f"os.mkdir({new!r})"
+    )
 
 
 @with_and_without_a_pattern
