@@ -66,7 +66,10 @@ class Bench:
         for name, cage in cages.items():
             trace, steps, program = (self.box.root / f"{name}.{n}" for n in range(3))
             self.box.bare(*start_floor.STRACE, "-o", trace, *cage, *TRUE)
-            start_floor.write_input(trace.read_text(), steps, program)
+            view = (
+                self.box.bare(*cage, *start_floor.VIEW).output if name == "t1" else ""
+            )
+            start_floor.write_input(trace.read_text(), view, steps, program)
             floors[f"{name} floor"] = [self.box.tools / "starter", steps, program]
         return floors
 
