@@ -26,8 +26,9 @@ def test_a_preset_gives_the_workspace_its_stated_access(box, preset):
 
 
 def test_only_the_shell_preset_reads_start_up_files(box):
-    assert box.call(opening(box.home / ".bashrc"), preset="shell") == "ok"
+    """In this order, as the shell's empty placeholder lasts until its clean-up."""
     assert box.call(opening(box.home / ".bashrc")) in DENIED
+    assert box.call(opening(box.home / ".bashrc"), preset="shell") == "ok"
 
 
 def test_a_run_leaves_nothing_in_the_workspace_or_home(box):
