@@ -119,7 +119,7 @@ static bool start_threads(struct ctx *cx, struct warden *w)
 /* Planning can take long, and whoever killed the relay meanwhile meant to end the launch. */
 static bool check_relay(struct ctx *cx, const struct run *run)
 {
-    return poll(&(struct pollfd){.fd = run->reports}, 1, 0) <= 0 ||
+    return poll(&(struct pollfd){.fd = run->reports}, 1, 0) == 0 ||
            fail(cx, "system", "has lost its relay, so the command was not started");
 }
 
