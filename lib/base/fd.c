@@ -31,6 +31,18 @@ static bool worth_retrying(int fd, short event)
            (errno == EAGAIN && poll(&(struct pollfd){.fd = fd, .events = event}, 1, -1) >= 0);
 }
 
+size_t fd_read_up_to(int fd, void *bytes, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)bytes + done, size - done));
+        if (got <= 0)
+            break;
+        done += (size_t)got;
+    }
+    return done;
+}
+
 char *fd_read_all(struct ctx *cx, int fd, size_t limit, size_t *length)
 {
     size_t room = 2048, used = 0;

@@ -30,6 +30,9 @@ char *fd_read_all(struct ctx *cx, int fd, size_t limit, size_t *length);
 char *file_read_all(struct ctx *cx, int dir, const char *path, size_t limit);
 bool fd_write_all(int fd, const void *bytes, size_t length);
 
+/* Returns how many of the bytes came before the end or an error. */
+size_t fd_read_up_to(int fd, void *bytes, size_t size);
+
 /* Makes a folder and those above it, for their owner alone. */
 bool make_private_folder(struct ctx *cx, const char *path);
 bool sync_folder_of(struct ctx *cx, const char *path);

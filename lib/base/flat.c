@@ -1,5 +1,6 @@
 #include "base/flat.h"
 
+#include "base/fd.h"
 #include "base/text.h"
 #include <errno.h>
 
@@ -115,13 +116,7 @@ bool flat_send(int fd, const struct flat *writer)
 
 static bool receive_all(int fd, void *bytes, size_t size)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)bytes + done, size - done));
-        if (got <= 0)
-            return false;
-        done += (size_t)got;
-    }
-    return true;
+    return fd_read_up_to(fd, bytes, size) == size;
 }
 
 struct flat flat_receive(struct ctx *cx, int fd)

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -57,25 +56,12 @@ static size_t most_added_newlines(const struct bundle *bundle)
     return bundle->size / strlen(first_line);
 }
 
-/* Returns how much came before the file's end or an error. */
-static size_t read_bundle(const struct bundle *bundle, char *room)
-{
-    size_t length = 0;
-    while (length < bundle->size) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(bundle->fd, room + length, bundle->size - length));
-        if (got <= 0)
-            break;
-        length += (size_t)got;
-    }
-    return length;
-}
-
 /* Reads the file into the free room at `out`, and moves its certificates to the start of that.
  * Returns their end. */
 static char *read_certificates(const struct bundle *bundle, char *out)
 {
     char *room = out + most_added_newlines(bundle);
-    size_t length = read_bundle(bundle, room);
+    size_t length = fd_read_up_to(bundle->fd, room, bundle->size);
     room[length] = '\0';
     for (const char *text = room; (text = strstr(text, first_line));) {
         const char *dashes = strchr(text + strlen(first_line), '-');
