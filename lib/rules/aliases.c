@@ -12,7 +12,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { MOST_SEARCHED = 200000 };
+enum { MOST_SEARCHED = 200000, FOLDERS_PER_THREAD = 12, FILES_PER_THREAD = 48 };
 
 static void note_file(struct gatherer *g, const struct rule *rule, const char *path,
                       struct node node)
@@ -26,14 +26,23 @@ struct folder {
     const char *path;
     const char *named; /* through the links that led here */
     bool files;        /* are checked for hard links */
+    folder_entries entries;
+};
+typedef VEC(struct folder) folders;
+
+struct file {
+    const char *path;
+    struct node node;
 };
 
 struct walk {
     struct gatherer *g;
     const struct rule *rule;
     enum search search;
-    VEC(struct folder) folders;
-    strings trees; /* the rule's, and those that links led to */
+    folders folders; /* of the next level */
+    VEC(struct file) files;
+    _Atomic size_t listed; /* entries */
+    strings trees;         /* the rule's, and those that links led to */
     strings links;
 };
 
@@ -89,7 +98,8 @@ static void add_folder(struct walk *s, const struct folder *parent, const char *
     if (s->rule->origin.kind == ORIGIN_LAUNCHER)
         return;
     PUSH(cx, s->folders,
-         {path, path_join(cx, parent->named, name), parent->files && !holds_packages(s, name)});
+         {path, path_join(cx, parent->named, name),
+          .files = parent->files && !holds_packages(s, name)});
 }
 
 static bool lies_in_any(const char *path, const strings *trees)
@@ -169,33 +179,56 @@ static void search_entry(struct walk *s, const struct folder *folder,
     }
     if (type == NODE_FILE && folder->files) {
         const char *path = path_join(g->cx, folder->path, entry->name);
-        if (runs_nothing(s, path))
-            return;
-        struct node node = g->view->look(path);
-        note_file(g, s->rule, path, node);
-        type = node.type;
+        if (!runs_nothing(s, path))
+            PUSH(g->cx, s->files, {.path = path});
     }
     if (type == NODE_BLOCKED)
         note_closed(s, folder->path, EACCES);
 }
 
+static void list_folder(struct ctx *cx, void *walk, size_t index)
+{
+    struct walk *s = walk;
+    size_t listed = s->listed;
+    if (listed > MOST_SEARCHED)
+        return;
+    struct folder *folder = &s->folders.at[index];
+    folder_entries entries = s->g->view->list(cx, folder->path, MOST_SEARCHED - listed + 1);
+    if ((s->listed += entries.n) <= MOST_SEARCHED)
+        folder->entries = entries;
+}
+
+static void look_at_file(struct ctx *cx, void *walk, size_t index)
+{
+    (void)cx;
+    const struct walk *s = walk;
+    s->files.at[index].node = s->g->view->look(s->files.at[index].path);
+}
+
+/* Level by level, so that the host can be asked about many paths at once. */
 static void search_folders(struct walk *s)
 {
-    size_t left = MOST_SEARCHED;
-    for (size_t next = 0; next < s->folders.n; next++) {
+    struct gatherer *g = s->g;
+    while (s->folders.n && s->listed <= MOST_SEARCHED) {
         CTX(brief);
-        struct folder folder = s->folders.at[next];
-        folder_entries entries = s->g->view->list(&brief, folder.path, left + 1);
-        if (entries.error)
-            note_closed(s, folder.path, entries.error);
-        if (entries.n > left) {
-            note_unread(s->g, s->rule->path, s->rule->rights, s->rule->class,
-                        format(s->g->cx, "has more than %d entries", MOST_SEARCHED));
-            return;
+        g->run_tasks(&brief, &(struct tasks){list_folder, s, s->folders.n, FOLDERS_PER_THREAD});
+        folders level = s->folders;
+        s->folders = (folders){0};
+        EACH (folder, level) {
+            if (folder->entries.error)
+                note_closed(s, folder->path, folder->entries.error);
+            EACH (entry, folder->entries)
+                search_entry(s, folder, entry);
         }
-        left -= entries.n;
-        EACH (entry, entries)
-            search_entry(s, &folder, entry);
+    }
+    if (s->listed > MOST_SEARCHED)
+        note_unread(g, s->rule->path, s->rule->rights, s->rule->class,
+                    format(g->cx, "has more than %d entries", MOST_SEARCHED));
+    g->run_tasks(g->cx, &(struct tasks){look_at_file, s, s->files.n, FILES_PER_THREAD});
+    EACH (file, s->files) {
+        note_file(g, s->rule, file->path, file->node);
+        if (file->node.type == NODE_BLOCKED)
+            note_closed(s, path_parent(g->cx, file->path), EACCES);
     }
 }
 
@@ -216,7 +249,7 @@ strings find_aliases(struct gatherer *g, const struct rule *rule, enum search se
         return s.links;
     if (rule->type == NODE_FOLDER && !rule->literal && is_worth_searching(g, rule)) {
         PUSH(g->cx, s.trees, rule->path);
-        PUSH(g->cx, s.folders, {rule->path, rule->path, search == SEARCH_ALL_LINKS});
+        PUSH(g->cx, s.folders, {rule->path, rule->path, .files = search == SEARCH_ALL_LINKS});
         search_folders(&s);
     }
     return s.links;

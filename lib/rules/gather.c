@@ -310,12 +310,14 @@ static bool gather_network(struct gatherer *g)
 }
 
 struct gatherer *rules_gather_writable(struct ctx *cx, const struct policy *bound,
-                                       const struct facts *facts, struct rules *rules)
+                                       const struct facts *facts, task_runner *run_tasks,
+                                       struct rules *rules)
 {
     const struct system *system = system_of(facts);
     *rules = (struct rules){.policy = bound, .facts = facts, .name_checks = system->name_checks};
     struct gatherer *g = alloc(cx, 1, sizeof *g);
-    *g = (struct gatherer){cx, rules, facts->view, .resolver = resolver(cx, facts->view)};
+    *g =
+        (struct gatherer){cx, rules, facts->view, run_tasks, .resolver = resolver(cx, facts->view)};
     look_at_root(&g->resolver);
     /* Room that is never used costs nothing, but each smaller table that is outgrown does. */
     rules->table.room = USUAL_RULES + bound->rules.n;
@@ -369,6 +371,6 @@ bool rules_gather_rest(struct gatherer *g)
 bool rules_gather(struct ctx *cx, const struct policy *bound, const struct facts *facts,
                   struct rules *rules)
 {
-    struct gatherer *g = rules_gather_writable(cx, bound, facts, rules);
+    struct gatherer *g = rules_gather_writable(cx, bound, facts, run_one_by_one, rules);
     return g && rules_gather_rest(g);
 }

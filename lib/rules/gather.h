@@ -24,6 +24,7 @@ struct gatherer {
     struct ctx *cx;
     struct rules *rules;
     const struct view *view;
+    task_runner *run_tasks;
     VEC(struct linked_file) linked; /* denied files with more than one name */
     VEC(struct unread) unread;
     VEC(struct unread) closed;        /* others' folders in which names were sought in vain */

@@ -2,6 +2,7 @@
  * that says what those allow. Paths here are absolute, clean and free of links. */
 #pragma once
 
+#include "base/tasks.h"
 #include "policy/policy.h"
 #include "rules/facts.h"
 
@@ -117,9 +118,11 @@ struct rules {
 bool rules_gather(struct ctx *cx, const struct policy *bound, const struct facts *facts,
                   struct rules *rules);
 
-/* The same in two steps. The second grants no writing. */
+/* The same in two steps. The second grants no writing. Large folders are searched through
+ * `run_tasks`, so the view's `list` and `look` must bear what that does. */
 struct gatherer *rules_gather_writable(struct ctx *cx, const struct policy *bound,
-                                       const struct facts *facts, struct rules *rules);
+                                       const struct facts *facts, task_runner *run_tasks,
+                                       struct rules *rules);
 bool rules_gather_rest(struct gatherer *g);
 
 /* Fails with "hard-link" if there are denied_files: for a host that cannot guard them. */

@@ -11,6 +11,7 @@
 #include "launch/pipes.h"
 #include "launch/process.h"
 #include "linux/namespaces.h"
+#include "linux/parallel.h"
 #include "linux/probe.h"
 
 #include <fcntl.h>
@@ -120,7 +121,8 @@ static bool make_plan(struct ctx *cx, struct launch *l)
 {
     struct decision *d = &l->decided;
     struct rules gathered;
-    struct gatherer *g = rules_gather_writable(cx, &d->approved.bound, &d->facts, &gathered);
+    struct gatherer *g =
+        rules_gather_writable(cx, &d->approved.bound, &d->facts, run_in_parallel, &gathered);
     if (!g)
         return false;
     struct kernel kernel;
