@@ -13,7 +13,7 @@ if_known = $(shell $(CC) -Werror $(1) -E - </dev/null >/dev/null 2>&1 && echo $(
 # A launch runs most code once, so small code is quick code. But "rep movs", by which GCC would then
 # copy structs on x86-64, adds a thirtieth to a launch.
 SMALLER := $(call if_known,-Oz -fno-tree-sra -fno-caller-saves -fno-move-loop-invariants) \
-	$(call if_known,-fno-expensive-optimizations -fno-optimize-sibling-calls) \
+	$(call if_known,-fno-optimize-sibling-calls) \
 	$(call if_known,-malign-data=abi -mstringop-strategy=libcall)
 # With -g, debuggers unwind by the debugging information, which strip removes.
 CFLAGS ?= -Os -flto=auto -g -fno-asynchronous-unwind-tables $(SMALLER)

@@ -64,23 +64,21 @@ static inline pid_t fork_quietly(unsigned long flags, int *pidfd)
 
 /* A system call that returns -errno and leaves errno alone, which the C library does not offer. It
  * is for a child that shares our memory. Arguments that are left out are 0. */
-#define BARE_CALL(number, ...) bare_call(number, (const long[6]){__VA_ARGS__})
-static inline long bare_call(long number, const long arguments[6])
+#define BARE_CALL(...) BARE_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define BARE_CALL_PADDED(number, a, b, c, d, e, f, ...) bare_call(number, a, b, c, d, e, f)
+static inline long bare_call(long number, long a, long b, long c, long d, long e, long f)
 {
 #ifdef __x86_64__
-    register long a3 __asm__("r10") = arguments[3], a4 __asm__("r8") = arguments[4],
-                     a5 __asm__("r9") = arguments[5];
+    register long a3 __asm__("r10") = d, a4 __asm__("r8") = e, a5 __asm__("r9") = f;
     __asm__ volatile("syscall"
                      : "+a"(number)
-                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(a3), "r"(a4),
-                       "r"(a5)
+                     : "D"(a), "S"(b), "d"(c), "r"(a3), "r"(a4), "r"(a5)
                      : "rcx", "r11", "memory");
     return number;
 #else
-    register long call __asm__("x8") = number, a0 __asm__("x0") = arguments[0],
-                       a1 __asm__("x1") = arguments[1], a2 __asm__("x2") = arguments[2],
-                       a3 __asm__("x3") = arguments[3], a4 __asm__("x4") = arguments[4],
-                       a5 __asm__("x5") = arguments[5];
+    register long call __asm__("x8") = number, a0 __asm__("x0") = a, a1 __asm__("x1") = b,
+                       a2 __asm__("x2") = c, a3 __asm__("x3") = d, a4 __asm__("x4") = e,
+                       a5 __asm__("x5") = f;
     __asm__ volatile("svc 0"
                      : "+r"(a0)
                      : "r"(call), "r"(a1), "r"(a2), "r"(a3), "r"(a4), "r"(a5)

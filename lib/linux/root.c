@@ -8,14 +8,14 @@
 #include "base/text.h"
 #include "linux/helpers.h"
 #include "linux/kernel.h"
+#include "linux/parallel.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-enum { FEWEST_STEPS_TO_SHARE = 200, STEPS_OF_AN_EXIT = 64 };
+enum { FEWEST_STEPS_TO_SHARE = 200, BUILDERS = 2 };
 
 /* While we build, the new root is the working directory, and absolute paths mean the host's. */
 static const char *name_of(const struct mount *m)
@@ -37,6 +37,17 @@ struct builder {
     struct parent source, target;
     const char *last; /* the last entry that was made */
 };
+
+static struct builder new_builder(struct ctx *cx, int proc)
+{
+    return (struct builder){cx, proc, .source.fd = -1, .target.fd = -1, .last = "/"};
+}
+
+static void end_builder(struct builder *b)
+{
+    fd_close(&b->source.fd);
+    fd_close(&b->target.fd);
+}
 
 /* Follows no link. The path's name is then one step from the result. */
 static int open_parent(struct ctx *cx, struct parent *parent, const char *path)
@@ -257,11 +268,10 @@ static bool cannot_place(struct ctx *cx, const struct mount *m)
 static bool build(struct builder *b, const struct mount *m)
 {
     bool has_entry = m->inside || m->has_placeholder || make_entry(b, m);
-    return (has_entry && take_step(b, m)) || cannot_place(b->cx, m);
+    return has_entry && take_step(b, m);
 }
 
-/* A bind with nothing in it can be made at any time after the other steps, and by any process. It
- * covers nothing, so a run that lacked it could only do less. */
+/* A bind with nothing in it can be made at any time after the other steps. */
 static bool can_be_shared(const struct plan *plan, const struct mount *m)
 {
     if (plan->mounts.n < FEWEST_STEPS_TO_SHARE || m->kind != MOUNT_BIND || m->inside)
@@ -270,47 +280,34 @@ static bool can_be_shared(const struct plan *plan, const struct mount *m)
 }
 
 struct turns {
+    const struct plan *plan;
     _Atomic size_t next;
     const struct mount *_Atomic failed;
+    int error; /* of that one */
 };
 
-static bool take_turns(struct builder *b, const struct plan *plan, struct turns *turns, size_t stop)
+static void take_turns(struct ctx *cx, void *shared, size_t index)
 {
-    for (size_t i; turns->next < stop && (i = turns->next++) < plan->mounts.n;) {
-        const struct mount *m = &plan->mounts.at[i];
-        if (can_be_shared(plan, m) && !build(b, m)) {
-            turns->failed = m;
-            return false;
-        }
+    (void)index;
+    struct turns *turns = shared;
+    const struct plan *plan = turns->plan;
+    struct builder b = new_builder(cx, -1);
+    for (size_t i; !turns->failed && (i = turns->next++) < plan->mounts.n;) {
+        const struct mount *m = &plan->mounts.at[i], *none = NULL;
+        if (can_be_shared(plan, m) && !build(&b, m) &&
+            atomic_compare_exchange_strong(&turns->failed, &none, m))
+            turns->error = errno;
     }
-    return true;
+    end_builder(&b);
 }
 
-/* With a child on another processor, if one can be had. Its end sends no SIGCHLD, which would stay
- * pending for the command. */
-static bool build_shared(struct builder *b, const struct plan *plan)
+static bool build_shared(struct ctx *cx, const struct plan *plan)
 {
-    struct turns *turns =
-        mmap(NULL, sizeof *turns, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (turns == MAP_FAILED)
-        return fail_errno(b->cx, "cannot mount the run's root");
-    pid_t child = fork_quietly(0, NULL);
-    if (child == 0) /* it leaves the last steps to us, and exits meanwhile */
-        _exit(take_turns(b, plan, turns, plan->mounts.n - STEPS_OF_AN_EXIT) ? 0 : errno);
-    if (child > 0)
-        move_to_other_processors(child);
-    bool built = take_turns(b, plan, turns, plan->mounts.n);
-    if (child < 0)
-        return built;
-    share_processors(child);
-    int status = -1;
-    TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL));
-    if (!built)
-        return false;
-    errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
-    if (turns->failed)
-        return cannot_place(b->cx, turns->failed);
-    return status == 0 || fail_errno(b->cx, "cannot mount the run's root");
+    struct turns turns = {.plan = plan};
+    if (plan->mounts.n >= FEWEST_STEPS_TO_SHARE)
+        run_in_parallel(cx, &(struct tasks){take_turns, &turns, BUILDERS, .per_thread = 1});
+    errno = turns.error;
+    return !turns.failed || cannot_place(cx, turns.failed);
 }
 
 bool copy_proc(struct ctx *cx, const struct plan *plan, int *proc)
@@ -342,14 +339,13 @@ bool build_root(struct ctx *cx, const struct plan *plan, int proc)
     if (!attach(root, AT_FDCWD, "/") || fchdir(root) < 0)
         return fail_errno(cx, "cannot mount the run's root");
     mode_t mask = umask(0);
-    struct builder b = {cx, proc, .source.fd = -1, .target.fd = -1, .last = "/"};
+    struct builder b = new_builder(cx, proc);
     EACH (m, plan->mounts)
         if (!can_be_shared(plan, m) && !build(&b, m))
-            return false;
-    if (plan->mounts.n >= FEWEST_STEPS_TO_SHARE && !build_shared(&b, plan))
+            return cannot_place(cx, m);
+    end_builder(&b);
+    if (!build_shared(cx, plan))
         return false;
-    fd_close(&b.source.fd);
-    fd_close(&b.target.fd);
     umask(mask);
     return make_read_only(plan, root) || fail_errno(cx, "cannot make the run's root read-only");
 }

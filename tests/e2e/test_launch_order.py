@@ -194,7 +194,7 @@ def test_the_status_of_a_warden_that_cannot_load_is_not_the_launchs(box):
         assert box.attempt(command, program="cage-run").returncode == status
 
 
-def test_a_root_that_two_processes_build_is_the_same(box):
+def test_a_root_that_two_threads_build_is_the_same(box):
     """Each tenth folder has a writable one inside, so it must be mounted first."""
     options = []
     for n in range(250):
@@ -221,7 +221,7 @@ except ChildProcessError:
     assert box.python(script, box.outside, options=options).output == "no child\n"
 
 
-def test_a_bind_that_fails_is_named_whichever_process_made_it(box):
+def test_a_bind_that_fails_is_named_whichever_thread_made_it(box):
     folders = [write(box.outside / f"{n:03}/granted/file").parent for n in range(250)]
     options = [word for folder in folders for word in ("--read", folder)]
     assert box.run("true", options=options).returncode == 0

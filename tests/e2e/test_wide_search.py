@@ -1,0 +1,70 @@
+"""Several threads search a wide folder. They miss nothing, and leave no trace."""
+
+import os
+
+import pytest
+from harness import DENIED, opening, write
+from test_escapes_search import assert_protected, link
+
+WIDTH = 120
+TRACING = ["strace", "-D", "-f", "-qq", "-b", "execve"]
+
+
+@pytest.fixture(params=["threads", "no thread starts", "one processor"])
+def before(request, box):
+    """Words that go before the launcher."""
+    if request.param == "one processor":
+        return ["taskset", "-c", min(os.sched_getaffinity(0))]
+    if request.param == "no thread starts":
+        return [*TRACING, "-o", "/dev/null", "-e", "inject=clone3:error=EAGAIN"]
+    return []
+
+
+def fill_secrets(box):
+    return [write(box.home / f".aws/{n}/token", "made up") for n in range(WIDTH)]
+
+
+def test_each_hard_link_is_found(box, before):
+    names = [box.workspace / f"name{n}" for n in range(WIDTH)]
+    for secret, name in zip(fill_secrets(box), names):
+        os.link(secret, name)
+    plain = write(box.workspace / "plain")
+    *denied, allowed = box.calls(*map(opening, [*names, plain]), before=before)
+    assert set(denied) <= DENIED and allowed == "ok"
+    assert set(box.calls(*map(opening, names), caged=False)) == {"ok"}
+
+
+def test_each_symbolic_link_is_followed(box, before):
+    names = [f"dotfiles/{n}.lua" for n in range(WIDTH)]
+    for n, name in enumerate(names):
+        link(box.home / f".config/nvim/{n}/init.lua", box.workspace / name)
+    assert_protected(box, *names, before=before)
+
+
+@pytest.mark.parametrize("mode", [0o000, 0o400])
+def test_each_closed_folder_is_a_gap(box, before, mode):
+    closed = [secret.parent for secret in fill_secrets(box)[::7]]
+    assert box.run("true", before=before).returncode == 0
+    for folder in closed:
+        folder.chmod(mode)
+    gaps = box.attempt("true", before=before).refusal("gaps")["gaps"]
+    assert {gap["subject"].split()[0] for gap in gaps} == set(map(str, closed))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+def test_the_command_inherits_nothing_from_the_threads(box):
+    fill_secrets(box)
+    log = box.root / "log"
+    box.run("true", before=[*TRACING, "-o", log, "-e", "trace=clone,clone3"])
+    assert "CLONE_THREAD" in log.read_text()
+
+    status = ["grep", "-E", "^(Sig(Blk|Ign)|Cpus_allowed):", "/proc/self/status"]
+    ignoring = ["/usr/bin/make", "-sf", "-"]  # glibc's posix_spawn ignores signal 33
+    lines = [
+        box.bare(*ignoring, input="all:\n\t" + " ".join(f"'{word}'" for word in words))
+        for words in (
+            status,
+            [*box.launcher(), "--preset", "agent-workspace", "--", *status],
+        )
+    ]
+    assert lines[0].output == lines[1].output
