@@ -234,8 +234,8 @@ void release_download_layers(const struct run *run)
     CTX(cx);
     remove_tree_at(".", taken.folder, work_folder);
     EACH (download, run->plan->home.downloads)
-        unlinkat(taken.folder, name_of_layer(&cx, download), AT_REMOVEDIR);
+        remove_folder(taken.folder, name_of_layer(&cx, download));
     OWNED int files = open_home_files(&cx, run);
-    unlinkat(files, name_of_set(&cx, taken.number), AT_REMOVEDIR);
+    remove_folder(files, name_of_set(&cx, taken.number));
     fd_close(&taken.folder);
 }

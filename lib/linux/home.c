@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "linux/helpers.h"
 #include "linux/kernel.h"
+#include "linux/scratch.h"
 #include "plan/host.h"
 
 #include <dirent.h>
@@ -221,7 +222,8 @@ static bool remove_placeholder(struct ctx *cx, int store, const char *record)
         return true;
     if (S_ISREG(st.st_mode) && st.st_size)
         return true;
-    return unlinkat(folder, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0) == 0 || errno != EBUSY;
+    int result = S_ISDIR(st.st_mode) ? remove_folder(folder, name) : unlinkat(folder, name, 0);
+    return result == 0 || errno != EBUSY;
 }
 
 static strings read_records(struct ctx *cx, int lock)
@@ -310,7 +312,7 @@ void home_remove_rest(int store, const char *id)
     CTX(cx);
     EACH_OF (name, names)
         unlinkat(store, path_join(&cx, id, *name), 0);
-    unlinkat(store, id, AT_REMOVEDIR);
+    remove_folder(store, id);
 }
 
 /* True only if `files` has more entries than placeholders were made in it. */
@@ -344,7 +346,7 @@ void home_close(struct open_home home, const char *id, const char *mount_point)
         if (mount_point) /* what our own namespace has mounted on cannot be removed */
             umount2(mount_point, MNT_DETACH | UMOUNT_NOFOLLOW);
         remove_placeholders(&cx, home, made, NULL);
-        if (unlinkat(home.store, files, AT_REMOVEDIR) == 0)
+        if (remove_folder(home.store, files) == 0)
             home_remove_rest(home.store, id);
     }
     unlock_all(home.lock);

@@ -6,6 +6,7 @@
 #include "plan/host.h"
 
 #include <dirent.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -21,6 +22,24 @@ bool make_scratch(struct ctx *cx, const struct plan *plan)
             return fail_errno(cx, "cannot make %s (TMPDIR says where the run's tmp goes)", *path);
     }
     return true;
+}
+
+static atomic_bool frees_at_exit;
+
+void free_folders_at_exit(void)
+{
+    frees_at_exit = true;
+}
+
+int remove_folder(int dir, const char *path)
+{
+    /* A process with threads waits for some 20 ms when it outgrows its first 64 descriptors. */
+    enum { HIGHEST_KEPT = 55 };
+    OWNED int folder = frees_at_exit ? open_direct(dir, path, O_PATH | O_DIRECTORY, 0) : -1;
+    int result = unlinkat(dir, path, AT_REMOVEDIR);
+    if (result == 0 && folder <= HIGHEST_KEPT)
+        fd_take(&folder);
+    return result;
 }
 
 /* Go's module cache, for one, is left read-only. chmod follows links, so it goes by descriptor. */
@@ -45,7 +64,7 @@ static bool flatten(const char *proc, int top, const char *name, unsigned *seria
         CTX(cx);
         if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
             continue;
-        if (!unlinkat(fd, entry->d_name, 0) || !unlinkat(fd, entry->d_name, AT_REMOVEDIR)) {
+        if (!unlinkat(fd, entry->d_name, 0) || !remove_folder(fd, entry->d_name)) {
             progress = true;
             continue;
         }
@@ -57,13 +76,13 @@ static bool flatten(const char *proc, int top, const char *name, unsigned *seria
     }
     if (dir)
         closedir(dir);
-    return !unlinkat(top, name, AT_REMOVEDIR) || progress;
+    return !remove_folder(top, name) || progress;
 }
 
 void remove_tree_at(const char *proc, int dir, const char *path)
 {
     unsigned serial = 0;
-    for (bool progress = true; progress && unlinkat(dir, path, AT_REMOVEDIR) < 0;) {
+    for (bool progress = true; progress && remove_folder(dir, path) < 0;) {
         CTX(cx);
         OWNED int top = open_writable(proc, dir, path);
         folder_entries entries =
