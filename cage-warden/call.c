@@ -200,7 +200,7 @@ size_t most_descriptors(void)
 }
 
 /* Each receiver keeps links for each of its recent callers, some hundreds in all. */
-static bool has_room_for_links(void)
+bool has_ample_descriptors(void)
 {
     enum { AMPLE_DESCRIPTORS = 4096 };
     return most_descriptors() >= AMPLE_DESCRIPTORS;
@@ -216,7 +216,7 @@ ssize_t name_callers_folder(struct call *call, int dir, char path[PATH_MAX])
         if (length >= 0)
             return length;
     }
-    if (!has_room_for_links())
+    if (!has_ample_descriptors())
         return readlink(callers_link(call, dir), path, PATH_MAX);
     forget_folder(folder);
     folder->number = dir;

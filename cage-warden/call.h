@@ -103,7 +103,8 @@ bool may_continue(const struct call *call);
 bool still_waiting(const struct call *call);
 bool call_is_waiting(const struct warden *w, uint64_t id);
 
-size_t most_descriptors(void); /* that we may have open */
+size_t most_descriptors(void);    /* that we may have open */
+bool has_ample_descriptors(void); /* so some may be kept open just to save time */
 
 int hold(struct call *call, int fd);             /* closes `fd` when the call ends */
 const char *own_link(struct call *call, int fd); /* a path that leads to one of our descriptors */

@@ -126,7 +126,8 @@ static bool check_relay(struct ctx *cx, const struct run *run)
 
 static void clean_up(const struct run *run)
 {
-    free_folders_at_exit(); /* a direct relay and the home's next run wait for the rest */
+    if (has_ample_descriptors())
+        free_folders_at_exit(); /* a direct relay and the home's next run wait for the rest */
     if (run->plan->calls[CALLS_SYSV].action == CALL_ASK)
         remove_sysv_objects();
     release_download_layers(run);

@@ -109,6 +109,14 @@ def test_the_tmp_goes_after_sigkill_even_with_closed_folders_in_it(box):
     assert (box.outside / "file").read_text() == "outside"
 
 
+@pytest.mark.hosts("t2")
+def test_a_tmp_of_many_folders_goes_though_descriptors_are_few(box):
+    script = "cd $TMPDIR; for n in {1..80}; do mkdir -p $n/a/b; : >$n/a/b/f; done; pwd"
+    options = ["--no-notify", "--accept", "start-snapshot", "--accept", "drop-protect"]
+    result = box.sh(script, options=options, before=["prlimit", "--nofile=40"])
+    wait_until(lambda: not Path(result.output.strip()).exists())
+
+
 @pytest.mark.stress
 def test_a_thousand_runs_fifty_at_a_time_leave_no_process_mount_or_file(box):
     box.make_repository()
