@@ -10,6 +10,7 @@
 #include "rules/unread.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { MOST_SEARCHED = 200000, FOLDERS_PER_THREAD = 12, FILES_PER_THREAD = 48 };
@@ -189,13 +190,27 @@ static void search_entry(struct walk *s, const struct folder *folder,
 static void list_folder(struct ctx *cx, void *walk, size_t index)
 {
     struct walk *s = walk;
+    struct folder *folder = &s->folders.at[index];
+    folder->entries = (folder_entries){0};
     size_t listed = s->listed;
     if (listed > MOST_SEARCHED)
         return;
-    struct folder *folder = &s->folders.at[index];
     folder_entries entries = s->g->view->list(cx, folder->path, MOST_SEARCHED - listed + 1);
-    if ((s->listed += entries.n) <= MOST_SEARCHED)
+    if (atomic_fetch_add(&s->listed, entries.n) + entries.n <= MOST_SEARCHED)
         folder->entries = entries;
+}
+
+static void list_level(struct ctx *cx, struct walk *s)
+{
+    const struct tasks tasks = {list_folder, s, s->folders.n, FOLDERS_PER_THREAD};
+    size_t before = s->listed;
+    s->g->run_tasks(cx, &tasks);
+    if (s->listed <= MOST_SEARCHED || tasks.count == 1)
+        return;
+    /* Which folders come within the limit must not depend on timing. */
+    ctx_free(cx);
+    s->listed = before;
+    run_one_by_one(cx, &tasks);
 }
 
 static void look_at_file(struct ctx *cx, void *walk, size_t index)
@@ -211,7 +226,7 @@ static void search_folders(struct walk *s)
     struct gatherer *g = s->g;
     while (s->folders.n && s->listed <= MOST_SEARCHED) {
         CTX(brief);
-        g->run_tasks(&brief, &(struct tasks){list_folder, s, s->folders.n, FOLDERS_PER_THREAD});
+        list_level(&brief, s);
         folders level = s->folders;
         s->folders = (folders){0};
         EACH (folder, level) {

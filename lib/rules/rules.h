@@ -119,7 +119,7 @@ bool rules_gather(struct ctx *cx, const struct policy *bound, const struct facts
                   struct rules *rules);
 
 /* The same in two steps. The second grants no writing. Large folders are searched through
- * `run_tasks`, so the view's `list` and `look` must bear what that does. */
+ * `run_tasks`, so the view's `list` and `look` must be safe in its threads. */
 struct gatherer *rules_gather_writable(struct ctx *cx, const struct policy *bound,
                                        const struct facts *facts, task_runner *run_tasks,
                                        struct rules *rules);

@@ -157,3 +157,38 @@ Test(rules_search, the_home_of_a_named_user_is_looked_up)
     expect_rights(plan, WORK "/hooks/pre-commit", "r");
     expect_rights(plan, WORK "/other", "rw");
 }
+
+static struct node linked_look(const char *path)
+{
+    struct node node = fake_look(path);
+    node.names += streq(path_name(path), "linked");
+    return node;
+}
+
+static void run_backwards(struct ctx *cx, const struct tasks *tasks)
+{
+    for (size_t index = tasks->count; index--;)
+        tasks->run(cx, tasks->shared, index);
+}
+
+Test(rules_search, what_comes_within_the_bound_does_not_depend_on_the_order_of_tasks)
+{
+    CTX(cx);
+    struct facts *facts = host(&cx, T1);
+    struct view view = *facts->view;
+    view.list = endless_list;
+    view.look = linked_look;
+    facts->view = &view;
+    put(&cx, NODE_FILE, HOME "/.ssh/first/linked", "");
+    put(&cx, NODE_FOLDER, endless = HOME "/.ssh/second", NULL);
+    put(&cx, NODE_FILE, HOME "/.ssh/third/linked", "");
+    const struct policy *bound = plan_with(&cx, facts, WRITES)->rules.policy;
+    task_runner *const runners[] = {run_one_by_one, run_backwards};
+    EACH_OF (runner, runners) {
+        struct rules rules;
+        struct gatherer *g = rules_gather_writable(&cx, bound, facts, *runner, &rules);
+        cr_assert(g && rules_gather_rest(g), "%s", cx.error.message);
+        cr_assert_eq(rules.denied_files.n, 1);
+        cr_expect_str_eq(rules.denied_files.at->path, HOME "/.ssh/first/linked");
+    }
+}
