@@ -11,7 +11,7 @@ PKG_CONFIG ?= pkg-config
 # The flags in $(1), if the compiler knows them all.
 if_known = $(shell $(CC) -Werror $(1) -E - </dev/null >/dev/null 2>&1 && echo $(1))
 # A launch runs most code once, so small code is quick code. But "rep movs", by which GCC would then
-# copy structs on x86-64, adds a thirtieth to a launch.
+# copy structs on x86-64, adds a thirtieth to a launch. Each sibling call would copy an epilogue.
 SMALLER := $(call if_known,-Oz -fno-tree-sra -fno-caller-saves -fno-move-loop-invariants) \
 	$(call if_known,-fno-optimize-sibling-calls) \
 	$(call if_known,-malign-data=abi -mstringop-strategy=libcall)

@@ -63,7 +63,7 @@ static inline pid_t fork_quietly(unsigned long flags, int *pidfd)
 }
 
 /* A system call that returns -errno and leaves errno alone, which the C library does not offer. It
- * is for a child that shares our memory. Arguments that are left out are 0. */
+ * is for a child that shares our memory. Of its six arguments, any left out are 0. */
 #define BARE_CALL(...) BARE_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define BARE_CALL_PADDED(number, a, b, c, d, e, f, ...) bare_call(number, a, b, c, d, e, f)
 static inline long bare_call(long number, long a, long b, long c, long d, long e, long f)

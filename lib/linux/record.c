@@ -119,9 +119,9 @@ static void list(struct ctx *cx, struct record *record, const struct denial *den
     json_add(object, "target", cJSON_CreateString(reversible(cx, denial->target)));
     json_add_text(cx, object, "rule", denial->rule);
     if (denial->entry)
-        cJSON_AddTrueToObject(object, "entry");
+        cJSON_AddBoolToObject(object, "entry", true);
     if (denial->missing)
-        cJSON_AddTrueToObject(object, "missing");
+        cJSON_AddBoolToObject(object, "missing", true);
     json_add_text(cx, object, "program", denial->program);
     const char *fields = json_print(cx, object, false);
     const char *key = format(cx, "%" PRIu64 "%s", denial->mark, fields);

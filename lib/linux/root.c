@@ -201,7 +201,7 @@ static bool place_proc(struct builder *b, const struct mount *m)
         return false;
     EACH_OF (name, selves) {
         OWNED int link = copy_tree(b->proc, path_name(*name));
-        if (mknod(*name, S_IFREG, 0) < 0 || !attach(link, AT_FDCWD, *name))
+        if (mknodat(AT_FDCWD, *name, S_IFREG, 0) < 0 || !attach(link, AT_FDCWD, *name))
             return false;
     }
     return true;

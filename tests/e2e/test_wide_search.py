@@ -3,11 +3,16 @@
 import os
 
 import pytest
-from harness import DENIED, opening, write
+from harness import DENIED, PYTHON, opening, write
 from test_escapes_search import assert_protected, link
+
+pytestmark = pytest.mark.hosts("t1", "t2")  # strace would stop at the others' wrapper
 
 WIDTH = 120
 TRACING = ["strace", "-D", "-f", "-qq", "-b", "execve"]
+needs_two_processors = pytest.mark.skipif(
+    len(os.sched_getaffinity(0)) < 2, reason="needs two processors"
+)
 
 
 @pytest.fixture(params=["threads", "no thread starts", "one processor"])
@@ -16,8 +21,15 @@ def before(request, box):
     if request.param == "one processor":
         return ["taskset", "-c", min(os.sched_getaffinity(0))]
     if request.param == "no thread starts":
+        if "clone3" not in threads_started(box):
+            pytest.skip("threads start by clone here, which other steps need")
         return [*TRACING, "-o", "/dev/null", "-e", "inject=clone3:error=EAGAIN"]
     return []
+
+
+def threads_started(box):
+    script = "import threading; threading.Thread().start()"
+    return box.bare("strace", "-e", "trace=clone,clone3", *PYTHON, "-c", script).stderr
 
 
 def fill_secrets(box):
@@ -51,7 +63,7 @@ def test_each_closed_folder_is_a_gap(box, before, mode):
     assert {gap["subject"].split()[0] for gap in gaps} == set(map(str, closed))
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+@needs_two_processors
 def test_the_command_inherits_nothing_from_the_threads(box):
     fill_secrets(box)
     log = box.root / "log"
@@ -68,3 +80,22 @@ def test_the_command_inherits_nothing_from_the_threads(box):
         )
     ]
     assert lines[0].output == lines[1].output
+
+
+@needs_two_processors
+def test_a_thread_that_is_done_at_once_costs_the_command_no_processor(box):
+    fill_secrets(box)
+    log = box.root / "log"
+    late = [*TRACING, "-o", log, "-e", "inject=clone,clone3:delay_exit=100000"]
+    status = ["grep", "^Cpus_allowed:", "/proc/self/status"]
+    assert box.run(*status, before=late).output == box.bare(*status).output
+    assert "CLONE_THREAD" in log.read_text()
+    assert "sched_setaffinity(0," not in log.read_text()
+
+
+def test_the_threads_leave_room_under_a_limit_on_memory(box):
+    """Without "#!", the launcher copies the arguments, after it has set the limit."""
+    fill_secrets(box)
+    script = write(box.workspace / "count", "echo $#\n", 0o755)
+    policy = {"limits": {"memory_bytes": 50_000_000}}
+    assert box.run(script, *"x" * 20_000, policy=policy).output == "20000\n"
