@@ -2,6 +2,7 @@
 
 #include "linux/kernel.h"
 
+#include <linux/futex.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
@@ -16,7 +17,7 @@ enum { SIGSETXID = 33, SIGNAL_SET_BYTES = 8 };
 struct team {
     const struct tasks *tasks;
     atomic_size_t next;
-    atomic_bool is_dismissed;
+    atomic_int is_dismissed; /* a futex */
 };
 
 struct worker {
@@ -40,7 +41,7 @@ static void *work(void *object)
     take_tasks(&worker->cx, worker->team);
     /* Given a thread that has ended, pthread_setaffinity_np acts on its caller. */
     while (!worker->team->is_dismissed)
-        syscall(SYS_sched_yield);
+        syscall(SYS_futex, &worker->team->is_dismissed, FUTEX_WAIT_PRIVATE, false, NULL);
     return NULL;
 }
 
@@ -95,6 +96,7 @@ void run_in_parallel(struct ctx *cx, const struct tasks *tasks)
     for (size_t i = 0; i < started; i++)
         pthread_setaffinity_np(workers[i].thread, sizeof all, &all);
     team.is_dismissed = true;
+    syscall(SYS_futex, &team.is_dismissed, FUTEX_WAKE_PRIVATE, MOST_THREADS);
     while (started--)
         await_removal(&workers[started]);
     syscall(SYS_rt_sigaction, SIGSETXID, disposition, NULL, SIGNAL_SET_BYTES);

@@ -21,15 +21,16 @@ def before(request, box):
     if request.param == "one processor":
         return ["taskset", "-c", min(os.sched_getaffinity(0))]
     if request.param == "no thread starts":
-        if "clone3" not in threads_started(box):
-            pytest.skip("threads start by clone here, which other steps need")
+        skip_without_clone3(box)
         return [*TRACING, "-o", "/dev/null", "-e", "inject=clone3:error=EAGAIN"]
     return []
 
 
-def threads_started(box):
+def skip_without_clone3(box):
     script = "import threading; threading.Thread().start()"
-    return box.bare("strace", "-e", "trace=clone,clone3", *PYTHON, "-c", script).stderr
+    trace = box.bare("strace", "-e", "trace=clone,clone3", *PYTHON, "-c", script).stderr
+    if "clone3" not in trace:
+        pytest.skip("threads start by clone here, as processes do")
 
 
 def fill_secrets(box):
@@ -91,6 +92,18 @@ def test_a_thread_that_is_done_at_once_costs_the_command_no_processor(box):
     assert box.run(*status, before=late).output == box.bare(*status).output
     assert "CLONE_THREAD" in log.read_text()
     assert "sched_setaffinity(0," not in log.read_text()
+
+
+@needs_two_processors
+def test_a_thread_that_waits_uses_none_of_the_commands_processor_time(box):
+    skip_without_clone3(box)
+    fill_secrets(box)
+    log = box.root / "log"
+    delay = "inject=clone3:delay_exit=1500000:when=1"
+    late = ["strace", "-D", "-qq", "-b", "execve", "-o", log, "-e", delay]
+    policy = {"limits": {"cpu_seconds": 1}}
+    assert box.python("sum(range(10**6))", before=late, policy=policy).returncode == 0
+    assert "DELAYED" in log.read_text()
 
 
 def test_the_threads_leave_room_under_a_limit_on_memory(box):

@@ -25,7 +25,7 @@ void launch_hand_over(struct ctx *cx, char **argv)
     argv[0] = (char *)own_program(cx);
     if (load_data(cx)) {
         const char *path = helper_path(cx, HELPER_LAUNCH);
-        execv(path, argv);
+        execve(path, argv, environ);
         set_system_error(cx, "cannot run %s, which is installed with this program", path);
     }
     if (inside_a_run())
