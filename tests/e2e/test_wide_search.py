@@ -6,13 +6,18 @@ import pytest
 from harness import DENIED, PYTHON, opening, write
 from test_escapes_search import assert_protected, link
 
-pytestmark = pytest.mark.hosts("t1", "t2")  # strace would stop at the others' wrapper
-
 WIDTH = 120
 TRACING = ["strace", "-D", "-f", "-qq", "-b", "execve"]
-needs_two_processors = pytest.mark.skipif(
-    len(os.sched_getaffinity(0)) < 2, reason="needs two processors"
-)
+
+
+@pytest.fixture
+def log(box):
+    """Where strace can record the launcher's threads."""
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two processors")
+    if box.wrapper():
+        pytest.skip("strace would stop at this host's wrapper")
+    return box.root / "log"
 
 
 @pytest.fixture(params=["threads", "no thread starts", "one processor"])
@@ -64,10 +69,8 @@ def test_each_closed_folder_is_a_gap(box, before, mode):
     assert {gap["subject"].split()[0] for gap in gaps} == set(map(str, closed))
 
 
-@needs_two_processors
-def test_the_command_inherits_nothing_from_the_threads(box):
+def test_the_command_inherits_nothing_from_the_threads(box, log):
     fill_secrets(box)
-    log = box.root / "log"
     box.run("true", before=[*TRACING, "-o", log, "-e", "trace=clone,clone3"])
     assert "CLONE_THREAD" in log.read_text()
 
@@ -83,10 +86,8 @@ def test_the_command_inherits_nothing_from_the_threads(box):
     assert lines[0].output == lines[1].output
 
 
-@needs_two_processors
-def test_a_thread_that_is_done_at_once_costs_the_command_no_processor(box):
+def test_a_thread_that_is_done_at_once_costs_the_command_no_processor(box, log):
     fill_secrets(box)
-    log = box.root / "log"
     late = [*TRACING, "-o", log, "-e", "inject=clone,clone3:delay_exit=100000"]
     status = ["grep", "^Cpus_allowed:", "/proc/self/status"]
     assert box.run(*status, before=late).output == box.bare(*status).output
@@ -94,11 +95,9 @@ def test_a_thread_that_is_done_at_once_costs_the_command_no_processor(box):
     assert "sched_setaffinity(0," not in log.read_text()
 
 
-@needs_two_processors
-def test_a_thread_that_waits_uses_none_of_the_commands_processor_time(box):
+def test_a_thread_that_waits_uses_none_of_the_commands_processor_time(box, log):
     skip_without_clone3(box)
     fill_secrets(box)
-    log = box.root / "log"
     delay = "inject=clone3:delay_exit=1500000:when=1"
     late = ["strace", "-D", "-qq", "-b", "execve", "-o", log, "-e", delay]
     policy = {"limits": {"cpu_seconds": 1}}
