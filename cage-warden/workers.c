@@ -16,7 +16,7 @@ enum { CALLS_TO_LOAD = 8 };
 enum { MOST_SEATS = 8, SEAT_SHIFT = 56 };
 /* In calls of one thread in a row, or in changes of caller. */
 enum { PIN_AFTER = 2, PIN_FOR = 1024, ALONE_AFTER = 128, CHANGES_PER_CHECK = 8 };
-enum { SLOW_MS = 2, RUSH_MS = 10, RUSH_CALLS = 16, SIGNAL_CHECK_MS = 20 };
+enum { SLOW_MS = 2, RUSH_MS = 10, RUSH_CALLS = 16, SIGNAL_CHECK_MS = 20, WARY_CALLS = 64 };
 enum { ERESTARTSYS = 512 }; /* on its way out, the kernel makes this a restart or EINTR */
 
 struct waiter {
@@ -33,6 +33,7 @@ static struct {
     _Atomic uint64_t turns[MOST_SEATS];
     atomic_uint seats; /* a bit for each that is taken */
     atomic_int count;
+    atomic_int wary_calls; /* left since the monitor last met a slow call */
 
     _Atomic pid_t caller;
     atomic_uint streak, changes;
@@ -116,11 +117,6 @@ static bool start_receiver(uint64_t turn)
     return false;
 }
 
-static bool replace_receiver(uint64_t turn)
-{
-    return workers.turns[seat_of(turn)] != turn || start_receiver(turn);
-}
-
 static int count_idle_receivers(unsigned seats)
 {
     int idle = 0;
@@ -194,7 +190,15 @@ uint64_t begin_turn(unsigned seat, pid_t caller, bool only_reads)
 
 bool expect_delay(const struct call *call)
 {
-    return replace_receiver(call->turn);
+    return workers.turns[seat_of(call->turn)] != call->turn || start_receiver(call->turn);
+}
+
+bool allow_for_delay(const struct call *call)
+{
+    if (workers.wary_calls <= 0)
+        return true;
+    workers.wary_calls--;
+    return expect_delay(call);
 }
 
 /* A caller first sleeps interruptibly. When the kernel picks it to take a signal, it finds that we
@@ -208,19 +212,21 @@ static bool has_signal(const struct call *call)
     return name_end && after(name_end, ") D");
 }
 
-/* 0 to go on waiting. */
+/* 0 to go on waiting. No call may wait on in a receiver's seat. */
 static long interruption(const struct call *call)
 {
     bool signalled = has_signal(call);
     if (!still_waiting(call))
         return -ESRCH;
-    return signalled ? -ERESTARTSYS : 0;
+    if (signalled)
+        return -ERESTARTSYS;
+    return expect_delay(call) ? 0 : -ENOMEM;
 }
 
 long wait_interruptibly(struct call *call, long (*attempt)(struct call *call, const void *work),
                         const void *work)
 {
-    if (!start_monitor() || !expect_delay(call))
+    if (!start_monitor())
         return -ENOMEM;
     OWNED int process = open_pidfd(caller_process(call));
     epoll_ctl(workers.events, EPOLL_CTL_ADD, process,
@@ -299,8 +305,10 @@ static void *monitor(void *unused)
         eventfd_t rings;
         bool caller_ended = ready > 0 && eventfd_read(workers.alarm, &rings) < 0;
         for (unsigned seat = 0; seat < MOST_SEATS && !ready; seat++)
-            if (is_busy(turns[seat]))
-                replace_receiver(turns[seat]);
+            if (is_busy(turns[seat]) && workers.turns[seat] == turns[seat]) {
+                workers.wary_calls = WARY_CALLS;
+                start_receiver(turns[seat]);
+            }
         if (caller_ended || now_ms() >= next_check) {
             interrupt_waiters();
             next_check = now_ms() + SIGNAL_CHECK_MS;

@@ -27,6 +27,9 @@ bool has_lone_caller(void);
 
 /* For a call that is about to wait: has a new receiver started at once. */
 bool expect_delay(const struct call *call);
+/* For a call that seldom waits: the same, but only if one was slow of late. A new receiver takes
+ * longer to start than most calls take. */
+bool allow_for_delay(const struct call *call);
 
 /* Runs `attempt`, which may wait for ever and returns -EINTR when interrupted. It is given up when
  * the caller is gone or has a signal to handle. */

@@ -174,6 +174,8 @@ static long open_existing(struct call *call, const struct opening *o)
             return -EMFILE;
         if (!(flags & O_NONBLOCK) && (flags & O_ACCMODE) != O_RDWR) {
             unlock_trees(call);
+            if (!expect_delay(call))
+                return -ENOMEM;
             return hand_over(call, o, wait_interruptibly(call, open_fifo, o));
         }
     }

@@ -48,6 +48,28 @@ long add_server(const struct call *call, const struct socket_call *s)
     return 0;
 }
 
+typedef VEC(ino_t) inodes;
+
+static int inode_order(const void *left, const void *right)
+{
+    const ino_t *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+/* Sorted. None if they cannot be read, so that no address counts as the run's. */
+static inodes listed_inodes(struct ctx *cx)
+{
+    static const char field[] = " ino:";
+    inodes listed = {0};
+    const char *at =
+        file_read_all(cx, AT_FDCWD, format(cx, "self/fdinfo/%d", server_files), SIZE_MAX);
+    while (at && (at = strstr(at, field)))
+        PUSH(cx, listed, strtoull(at += strlen(field), NULL, 16));
+    if (listed.n)
+        qsort(listed.at, listed.n, sizeof *listed.at, inode_order);
+    return listed;
+}
+
 const struct server *living_servers(void)
 {
     CTX(cx);
@@ -55,10 +77,10 @@ const struct server *living_servers(void)
         return NULL;
     for (struct epoll_event event; epoll_wait(server_files, &event, 1, 0) == 1;)
         forget(event.data.u64);
-    const char *listed =
-        file_read_all(&cx, AT_FDCWD, format(&cx, "self/fdinfo/%d", server_files), SIZE_MAX);
+    inodes listed = listed_inodes(&cx);
     for (struct server **at = &servers, *server; (server = *at);) {
-        if (listed && server->inode && strstr(listed, format(&cx, " ino:%lx ", server->inode))) {
+        if (listed.n && server->inode &&
+            bsearch(&server->inode, listed.at, listed.n, sizeof *listed.at, inode_order)) {
             at = &server->next;
             continue;
         }

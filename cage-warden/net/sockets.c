@@ -109,8 +109,9 @@ static long perform_connect(struct call *call, struct socket_call *s)
         return error;
     if (s->admission || (request.kind && is_unconnected(s->fd)))
         return connect_to_proxy(call, s, &request, &asked);
-    bool waits = s->type != SOCK_DGRAM && !(fcntl(s->fd, F_GETFL) & O_NONBLOCK);
-    return waits ? wait_interruptibly(call, attempt_connect, s) : attempt_connect(call, s);
+    if (s->type == SOCK_DGRAM || fcntl(s->fd, F_GETFL) & O_NONBLOCK)
+        return attempt_connect(call, s);
+    return allow_for_delay(call) ? wait_interruptibly(call, attempt_connect, s) : -ENOMEM;
 }
 
 /* In a network namespace the kernel refuses for us, so a denial is known by its error. */

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import platform
+import resource
 import select
 import signal
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 from harness import PYTHON, as_root, wait_until
 from slow_mount import LOOKUP, MKDIR, OPENDIR, SlowMount
 from test_guard_results import PRELUDE, WITH_CONTROL, words
-from test_lifetime import living, status_of
+from test_lifetime import living, start_with_warden, status_of
 
 pytestmark = pytest.mark.isolated
 PATIENCE = 10  # seconds after which a call counts as stuck
@@ -276,3 +277,34 @@ def test_fifo_opens_go_on_waiting_after_a_stop(box, caged):
     wait_until(lambda: all(status_of(t)["State"][0] == "T" for t in threads))
     os.kill(pid, signal.SIGCONT)
     assert process.finish("\n").output == UNDISTURBED
+
+
+FULL_QUEUE = """
+def dial():
+    socket.socket(socket.AF_UNIX).connect("full")
+server = socket.socket(socket.AF_UNIX); server.bind("full"); server.listen(0)
+for _ in range(500):
+    dial(); server.accept()[0].close()
+dial()
+"""
+
+
+@WITH_CONTROL
+def test_other_calls_go_on_while_many_connects_wait_after_quick_ones(box, caged):
+    process = start(box, FULL_QUEUE + OBEY, caged=caged)
+    for _ in range(100):
+        tell(process, "&dial()")
+    tell(process, "others()")
+    assert next_line(process) == "ok"
+    tell(process, "[server.accept() for _ in range(101)]")
+    assert sorted(process.line() for _ in range(101)) == ["child ok"] * 100 + ["ok"]
+
+
+def test_a_connect_that_waits_is_given_up_if_the_warden_can_start_no_thread(box):
+    script = PRELUDE + FULL_QUEUE + OBEY
+    process, warden = start_with_warden(box, *PYTHON, "-uc", script)
+    resource.prlimit(warden, resource.RLIMIT_NPROC, (1, 1))
+    tell(process, "dial()")
+    assert next_line(process) == "ENOMEM"
+    tell(process, "create('file')")
+    assert next_line(process) == "ok"
