@@ -10,7 +10,15 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, STARTED_AS_ROOT, T2, as_root, wait_until, write
+from harness import (
+    PYTHON,
+    STARTED_AS_ROOT,
+    T2,
+    as_root,
+    has_user_namespaces,
+    wait_until,
+    write,
+)
 from test_helpers import stopped
 from test_lifetime import living, remove_orphaned_tmp, start_with_warden, status_of
 from test_secrets import check_holders
@@ -174,6 +182,29 @@ def test_the_relay_stops_and_continues_with_the_command(box, woken):
     target = {"relay": process.pid, "group": -process.pid, "command": command}[woken]
     os.kill(target, signal.SIGCONT)
     assert process.finish("awake", timeout=5).output == "awake"
+
+
+@ONLY_DIRECT
+@pytest.mark.hosts("t1", "t2")
+def test_a_relay_that_is_pid_1_leaves_a_stopped_command_stopped(box):
+    if not has_user_namespaces():
+        pytest.skip("this host gives users no namespaces")
+    as_init = ["unshare", "--map-current-user", "--pid", "--fork", "--mount-proc"]
+    script = "echo ready; exec env --block-signal=USR1,USR2 cat"
+    before = living("cat")
+    process = box.start("sh", "-c", script, before=as_init)
+    assert process.line() == "ready"
+    wait_until(lambda: living("cat") - before)
+    (command,) = living("cat") - before
+    os.kill(command, signal.SIGSTOP)
+    wait_until(lambda: status_of(command)["State"][0] == "T")
+    # Between forwarding these two, the relay has seen the stop.
+    for number in signal.SIGUSR1, signal.SIGUSR2:
+        os.kill(int(status_of(command)["PPid"]), number)
+        wait_until(lambda: int(status_of(command)["ShdPnd"], 16) >> number - 1 & 1)
+    assert status_of(command)["State"][0] == "T"
+    os.kill(command, signal.SIGCONT)
+    assert process.finish("awake").output == "awake"
 
 
 @pytest.mark.hosts("t1", "t2")

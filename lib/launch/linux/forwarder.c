@@ -120,9 +120,9 @@ void stop_likewise(const struct forwarder *f, int warden, int signal)
         if (f->hooks->after_stop)
             f->hooks->after_stop(f->hooks->self);
         /* Where no shell could continue us, the kernel ignores the stop, as it would have for the
-         * bare command. */
+         * bare command. SIGSTOP is ignored only because we are PID 1, which the command is not. */
         sigset_t pending;
-        if (sigpending(&pending) == 0 && !sigismember(&pending, SIGCONT))
+        if (signal != SIGSTOP && sigpending(&pending) == 0 && !sigismember(&pending, SIGCONT))
             forward(f, SIGCONT);
     }
     fcntl(warden, F_SETFL, 0);
