@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 
 enum { BYTE_IN_USE, BYTE_CHANGING, BYTE_FIRST_PIN };
-enum { MOST_TRIES = 100 };
+enum { MOST_TRIES = 100, MOST_REMOVED = 250 };
 
 static bool set_lock(int lock, int command, short type, off_t byte)
 {
@@ -342,7 +342,8 @@ void home_close(struct open_home home, const char *id, const char *mount_point)
         return;
     strings made = read_records(&cx, home.lock);
     const char *files = path_join(&cx, id, "files");
-    if (!home_was_removed(home.lock) && !holds_own_names(&cx, home.store, files, &made)) {
+    if (made.n <= MOST_REMOVED && !home_was_removed(home.lock) &&
+        !holds_own_names(&cx, home.store, files, &made)) {
         if (mount_point) /* what our own namespace has mounted on cannot be removed */
             umount2(mount_point, MNT_DETACH | UMOUNT_NOFOLLOW);
         remove_placeholders(&cx, home, made, NULL);

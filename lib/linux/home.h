@@ -31,8 +31,8 @@ bool home_place_entries(struct ctx *cx, const struct plan *plan, struct open_hom
  * pin. Returns 0, -EBUSY if the entry is pinned, or another -errno. */
 long home_allow_change(int lock, int folder, const char *name);
 
-/* If no other run uses the home and it holds only placeholders, removes it. A home that stays may
- * keep them, as they take long to make. `mount_point` is where the home is mounted, or NULL. */
+/* If no other run uses the home and it holds only a few placeholders, removes it. A home that stays
+ * may keep them, as they take long to make. `mount_point` is where the home is mounted, or NULL. */
 void home_close(struct open_home home, const char *id, const char *mount_point);
 
 /* Keeps launches out until `lock` is closed. Fails if the home is in use. */

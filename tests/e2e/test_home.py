@@ -142,9 +142,18 @@ def test_a_run_that_writes_nothing_leaves_nothing(box):
 
 
 def test_the_home_is_tidy_when_cage_run_returns(box):
-    grants = [write(box.home / f"many/{n}/file") for n in range(200)]
+    grants = [write(box.home / f"many/{n}/file") for n in range(100)]
     options = [word for path in grants for word in ("--read", path)]
     assert box.start("true", options=options, program="cage-run").wait() == 0
+    assert os.listdir(store(box)) == []
+
+
+def test_an_empty_home_with_many_placeholders_stays_until_a_run_needs_few(box):
+    grants = [write(box.home / f"many/{n}") for n in range(300)]
+    options = [word for path in grants for word in ("--read", path)]
+    assert box.run("true", options=[*NAMED, *options], program="cage-run").output == ""
+    assert len(os.listdir(store(box) / "named-mine/files/many")) == 300
+    assert "many" not in box.sh("ls ~", options=NAMED, program="cage-run").output
     assert os.listdir(store(box)) == []
 
 
