@@ -157,12 +157,10 @@ static void tell_requests(struct ctx *cx, const struct policy *policy, strings *
                 PUSH(cx, *lines,
                      format(cx, "sends any request to port %d all the same, by net.host_ports",
                             *port));
-        EACH (other, policy->net.allow) {
-            struct host_entry any_port = *entry;
-            any_port.port = 0;
-            if (!other->implied && !limits_requests(other) && host_entry_covers(any_port, *other))
+        EACH (other, policy->net.allow)
+            if (!other->implied && !limits_requests(other) &&
+                host_covers_ignoring_port(entry, other))
                 PUSH(cx, *lines, format(cx, "sends any request to %s all the same", other->text));
-        }
     }
     if (policy->net.public && policy_limits_requests(policy))
         PUSH(

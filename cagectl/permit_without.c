@@ -58,7 +58,7 @@ static bool hosts_overlap(struct host_entry a, struct host_entry b)
 {
     if (!a.port || !b.port)
         a.port = b.port = 0;
-    return host_entry_covers(a, b) || host_entry_covers(b, a);
+    return host_entry_covers(&a, &b) || host_entry_covers(&b, &a);
 }
 
 /* Whether `c` gives some of `unwanted`, though it may not cover it. */

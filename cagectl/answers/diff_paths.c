@@ -237,13 +237,16 @@ static void ask_at_rules(const struct comparison *c, const struct plan *plan)
 {
     CTX(lookups);
     struct resolver r = resolver(&lookups, plan->facts->view); /* both plans are for one host */
+    const struct plan *bare_to = without_private_home(&lookups, c->to.plan),
+                      *bare_from = without_private_home(&lookups, c->from.plan);
     EACH (rule, plan->rules.table)
         for (enum right right = MAY_READ; right <= MAY_CONNECT; right <<= 1) {
             CTX(cx);
-            struct query query = {right, rule->path, .resolver = &r};
+            struct query query = {right, rule->path, .resolver = &r, .without_home = bare_to};
             struct decision now = explain_one(&cx, c->to.plan, query);
             if (now.obstacle)
                 continue;
+            query.without_home = bare_from;
             struct decision before = explain_one(&cx, c->from.plan, query);
             if (!before.obstacle || is_reported(c, &before, &now))
                 continue;

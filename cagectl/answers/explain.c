@@ -423,7 +423,7 @@ static void ask_hosts_path(struct inquiry *q)
     ask_links(q, &to.links);
 }
 
-static const struct plan *without_private_home(struct ctx *cx, const struct plan *plan)
+const struct plan *without_private_home(struct ctx *cx, const struct plan *plan)
 {
     struct plan *bare = alloc(cx, 1, sizeof *bare);
     *bare = *plan;
@@ -444,7 +444,9 @@ static void ask_path(struct inquiry *q)
 {
     const struct plan *plan = q->plan;
     struct decision *d = q->d;
-    if (plan->home.path)
+    if (d->query.without_home)
+        q->plan = d->query.without_home;
+    else if (plan->home.path)
         q->plan = without_private_home(q->cx, plan);
     ask_hosts_path(q);
     q->plan = plan;
@@ -489,7 +491,7 @@ static void ask_host(const struct inquiry *q)
     const struct policy *policy = q->plan->policy;
     const struct host_entry *host = &q->d->query.host, *entry = NULL;
     EACH (listed, policy->net.allow)
-        if (!entry && host_entry_covers(*listed, *host))
+        if (!entry && host_entry_covers(listed, host))
             entry = listed;
     bool local = host_is_loopback(host), relayed = false;
     EACH (port, policy->net.host_ports)

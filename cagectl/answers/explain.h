@@ -16,8 +16,12 @@ struct query {
     bool replace; /* the write makes a new file beside it, and renames that over it */
     script_reader *interpreter_of; /* needed for MAY_EXEC */
     const char *program;           /* the one that was denied, or NULL */
-    struct resolver *resolver;     /* to share the lookups of many queries, or NULL */
+    /* To share work among many queries to one plan. Either may be NULL. */
+    struct resolver *resolver;
+    const struct plan *without_home;
 };
+
+const struct plan *without_private_home(struct ctx *cx, const struct plan *plan);
 
 /* The right that "read", "write", "exec" or "connect" names, else 0; and the way back. */
 enum right right_named(const char *name);

@@ -143,7 +143,7 @@ bool capability_valid(struct ctx *cx, struct capability c)
 /* A range covers only itself: one address that is named may be allowed more than its range is. */
 static bool entry_covers(const struct host_entry *wide, const struct host_entry *narrow)
 {
-    return wide->prefix == narrow->prefix && host_entry_covers(*wide, *narrow);
+    return wide->prefix == narrow->prefix && host_entry_covers(wide, narrow);
 }
 
 static bool host_covers(const char *wide_text, const char *narrow_text)

@@ -43,17 +43,10 @@ static const struct embedding {
     unsigned prefix;
 } embeddings[] = {{{0, 0x64, 0xff, 0x9b}, 96}, {{0x20, 0x02}, 16}};
 
-static bool holds(const uint8_t range[16], unsigned prefix, const uint8_t address[16])
-{
-    unsigned whole = prefix / 8, rest = prefix % 8;
-    return memcmp(range, address, whole) == 0 &&
-           (!rest || (range[whole] ^ address[whole]) >> (8 - rest) == 0);
-}
-
 const struct host_entry *allow_entry(const struct policy *policy, const struct host_entry *target)
 {
     EACH (entry, policy->net.allow)
-        if (host_entry_covers(*entry, *target))
+        if (host_entry_covers(entry, target))
             return entry;
     return NULL;
 }
@@ -61,7 +54,7 @@ const struct host_entry *allow_entry(const struct policy *policy, const struct h
 static const char *listed_class(const uint8_t address[16])
 {
     const struct range *range = ranges;
-    while (!holds(range->address, range->prefix, address))
+    while (!range_holds(range->address, range->prefix, address))
         range++;
     return range->class;
 }
@@ -69,7 +62,7 @@ static const char *listed_class(const uint8_t address[16])
 const char *address_class(const uint8_t address[16])
 {
     EACH_OF (form, embeddings)
-        if (holds(form->address, form->prefix, address)) {
+        if (range_holds(form->address, form->prefix, address)) {
             uint8_t inner[16] = {[10] = 0xff, 0xff};
             memcpy(inner + 12, address + form->prefix / 8, 4);
             return listed_class(inner) ? "translated private" : NULL;
@@ -100,15 +93,14 @@ bool host_is_loopback(const struct host_entry *host)
     static const uint8_t v4[16] = {[10] = 0xff, 0xff, 127}, v6[16] = {[15] = 1};
     if (host->kind != HOST_ADDRESS)
         return host_is_localhost(host);
-    return holds(v4, 96 + 8, host->address) || holds(v6, 128, host->address);
+    return range_holds(v4, 96 + 8, host->address) || range_holds(v6, 128, host->address);
 }
 
 bool lists_name(const struct policy *policy, const char *name)
 {
-    EACH (entry, policy->net.allow) {
-        struct host_entry host = {.kind = HOST_NAME, .name = name, .port = entry->port};
-        if (host_entry_covers(*entry, host))
+    const struct host_entry host = {.kind = HOST_NAME, .name = name};
+    EACH (entry, policy->net.allow)
+        if (host_covers_ignoring_port(entry, &host))
             return true;
-    }
     return false;
 }

@@ -246,32 +246,37 @@ static void compare_requests_to(struct comparison *c, const struct host_entry *h
     }
 }
 
-/* One entry's port can lift the rule on another's host, so each host is tried on each port. Port 0
- * stands for those that no entry names. */
+/* The ports on which a host can have rules of its own. Port 0 stands for all others. */
+static ports ports_named_for(struct comparison *c, const struct host_entry *host)
+{
+    const host_list *const lists[] = {&c->from->net.allow, &c->to->net.allow,
+                                      &c->from->net.as_asked, &c->to->net.as_asked};
+    ports named = {0};
+    EACH_OF (list, lists)
+        EACH (entry, **list)
+            if (host_covers_ignoring_port(entry, host) && !ports_have(&named, entry->port))
+                PUSH(c->cx, named, entry->port);
+    if (!ports_have(&named, 0))
+        PUSH(c->cx, named, 0);
+    return named;
+}
+
+/* A wider entry's port can lift the rule on a narrower one's host. */
 static void compare_requests(struct comparison *c)
 {
     if (!policy_limits_requests(c->from))
         return;
     const host_list *const lists[] = {&c->from->net.allow, &c->to->net.allow};
-    host_list hosts = {0};
     strings seen = {0};
-    ports named = {0};
     EACH_OF (list, lists)
         EACH (entry, **list) {
-            if (!ports_have(&named, entry->port))
-                PUSH(c->cx, named, entry->port);
-            struct host_entry host = host_on_port(c->cx, *entry, 0);
-            if (strings_have(&seen, host.text))
+            if (!strings_add_once(c->cx, &seen, host_on_port(c->cx, *entry, 0).text))
                 continue;
-            PUSH(c->cx, seen, host.text);
-            PUSH(c->cx, hosts, host);
-        }
-    if (!ports_have(&named, 0))
-        PUSH(c->cx, named, 0);
-    EACH (host, hosts)
-        EACH (port, named) {
-            struct host_entry target = host_on_port(c->cx, *host, *port);
-            compare_requests_to(c, &target);
+            ports named = ports_named_for(c, entry);
+            EACH (port, named) {
+                struct host_entry target = host_on_port(c->cx, *entry, *port);
+                compare_requests_to(c, &target);
+            }
         }
 }
 

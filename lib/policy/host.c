@@ -195,18 +195,26 @@ bool host_parse(struct ctx *cx, const char *text, struct host_entry *host)
     return host_entry_parse(cx, text, host);
 }
 
-bool host_entry_covers(struct host_entry wide, struct host_entry narrow)
+bool range_holds(const uint8_t range[16], unsigned prefix, const uint8_t address[16])
 {
-    if (wide.port && wide.port != narrow.port)
-        return false;
-    if (wide.kind == HOST_ADDRESS || narrow.kind == HOST_ADDRESS) {
-        clear_bits_after(wide.prefix, narrow.address);
-        return wide.kind == narrow.kind && wide.prefix <= narrow.prefix &&
-               memcmp(wide.address, narrow.address, sizeof wide.address) == 0;
-    }
-    if (wide.kind == HOST_DOMAIN)
-        for (const char *dot = strchr(narrow.name, '.'); dot; dot = strchr(dot + 1, '.'))
-            if (streq(dot + 1, wide.name))
+    unsigned whole = prefix / 8, rest = prefix % 8;
+    return memcmp(range, address, whole) == 0 &&
+           (!rest || (range[whole] ^ address[whole]) >> (8 - rest) == 0);
+}
+
+bool host_covers_ignoring_port(const struct host_entry *wide, const struct host_entry *narrow)
+{
+    if (wide->kind == HOST_ADDRESS || narrow->kind == HOST_ADDRESS)
+        return wide->kind == narrow->kind && wide->prefix <= narrow->prefix &&
+               range_holds(wide->address, wide->prefix, narrow->address);
+    if (wide->kind == HOST_DOMAIN)
+        for (const char *dot = strchr(narrow->name, '.'); dot; dot = strchr(dot + 1, '.'))
+            if (streq(dot + 1, wide->name))
                 return true;
-    return wide.kind == narrow.kind && streq(wide.name, narrow.name);
+    return wide->kind == narrow->kind && streq(wide->name, narrow->name);
+}
+
+bool host_entry_covers(const struct host_entry *wide, const struct host_entry *narrow)
+{
+    return (!wide->port || wide->port == narrow->port) && host_covers_ignoring_port(wide, narrow);
 }

@@ -31,4 +31,9 @@ bool host_parse(struct ctx *cx, const char *text, struct host_entry *host);
 struct host_entry host_on_port(struct ctx *cx, struct host_entry host, uint16_t port);
 
 /* Whether every destination that `narrow` names is among those of `wide`. */
-bool host_entry_covers(struct host_entry wide, struct host_entry narrow);
+bool host_entry_covers(const struct host_entry *wide, const struct host_entry *narrow);
+/* The same if ports are left out. */
+bool host_covers_ignoring_port(const struct host_entry *wide, const struct host_entry *narrow);
+
+/* Whether the first `prefix` bits are alike. */
+bool range_holds(const uint8_t range[16], unsigned prefix, const uint8_t address[16]);

@@ -8,7 +8,7 @@
 static bool list_covers(const host_list *list, const struct host_entry *target)
 {
     EACH (entry, *list)
-        if (host_entry_covers(*entry, *target))
+        if (host_entry_covers(entry, target))
             return true;
     return false;
 }
@@ -51,7 +51,7 @@ bool policy_opens_any(const struct policy *policy)
 const struct host_entry *plain_entry(const struct policy *policy, const struct host_entry *target)
 {
     EACH (entry, *request_entries(policy))
-        if (!entry->implied && !limits_requests(entry) && host_entry_covers(*entry, *target))
+        if (!entry->implied && !limits_requests(entry) && host_entry_covers(entry, target))
             return entry;
     return NULL;
 }
@@ -63,12 +63,10 @@ host_list request_rules(struct ctx *cx, const struct policy *policy,
     if (plain_entry(policy, target))
         return of_port;
     EACH (entry, *request_entries(policy)) {
-        struct host_entry any_port = *entry;
-        any_port.port = 0;
-        if (!limits_requests(entry) || !host_entry_covers(any_port, *target))
+        if (!limits_requests(entry) || !host_covers_ignoring_port(entry, target))
             continue;
         PUSH(cx, of_host, *entry);
-        if (host_entry_covers(*entry, *target))
+        if (host_entry_covers(entry, target))
             PUSH(cx, of_port, *entry);
     }
     return of_port.n ? of_port : of_host;

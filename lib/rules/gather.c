@@ -93,7 +93,8 @@ static void add_resolved(struct gatherer *g, struct rule rule, const struct reso
     rule.class = CLASS_NONE;
     EACH (folder, to->left) {
         rule.path = *folder;
-        add_rule(g, &rule);
+        if (strings_add_once(g->cx, &g->left_folders, *folder))
+            add_rule(g, &rule);
     }
 }
 

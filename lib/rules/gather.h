@@ -33,6 +33,7 @@ struct gatherer {
     struct git_handoff *git;          /* once git's settings are being protected */
     VEC(struct git_key) git_keys;     /* once they are needed */
     strings glob_roots[ORIGIN_KINDS]; /* as written */
+    strings left_folders;             /* anchored, as a ".." follows them */
     struct resolver resolver;
     const struct rules *allows; /* once they are all known, unreachable rules are left out */
 };

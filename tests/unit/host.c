@@ -160,7 +160,7 @@ static bool covers(struct ctx *cx, const char *wide, const char *narrow)
 {
     struct host_entry a, b;
     cr_assert(host_entry_parse(cx, wide, &a) && host_entry_parse(cx, narrow, &b));
-    return host_entry_covers(a, b);
+    return host_entry_covers(&a, &b);
 }
 
 Test(host, an_entry_covers_only_what_lies_within_it)

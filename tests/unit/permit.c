@@ -171,7 +171,7 @@ Test(permit, a_policy_comes_through_flat_data_whole)
         cr_expect_str_eq(got.net.upstream, sent.net.upstream);
         cr_expect_str_eq(got.rules.at->origin.key, sent.rules.at->origin.key);
         for (size_t i = 0; i < sent.net.allow.n; i++)
-            cr_expect(host_entry_covers(got.net.allow.at[i], sent.net.allow.at[i]));
+            cr_expect(host_entry_covers(&got.net.allow.at[i], &sent.net.allow.at[i]));
     }
 }
 

@@ -139,6 +139,8 @@ Test(requests, a_comparison_names_what_allows_more)
          "'net':{'allow':['*.x.test:443']}", "net.allow a.x.test:443 (any request)"},
         {"'net':{'allow':[{'host':'192.0.2.0/24','methods':['GET']}],'public':true}",
          "'net':'public'", "net.allow 192.0.2.0/24 (any request)"},
+        {"'net':{'allow':[{'host':'a.x.test','methods':['GET']},'b.test:81']}",
+         "'net':{'allow':['a.x.test','b.test:81']}", "net.allow a.x.test (any request)"},
         {"'net':{'allow':['*.x.test']}", "'net':{" KEY "}", "net.credentials K=*.x.test"},
         {"'net':{'allow':['*.x.test']},'env':{'pass':['K']}", "'net':{" KEY "}", ""},
         {"'net':{" KEY "},'env':{'pass':['K']}", "'env':{'pass':['K']}", "env.pass K"},
