@@ -265,10 +265,9 @@ static bool cannot_place(struct ctx *cx, const struct mount *m)
     return fail_errno(cx, "cannot place %s in the run's root", m->path);
 }
 
-static bool build(struct builder *b, const struct mount *m)
+static bool has_entry(struct builder *b, const struct mount *m)
 {
-    bool has_entry = m->inside || m->has_placeholder || make_entry(b, m);
-    return has_entry && take_step(b, m);
+    return m->inside || m->has_placeholder || make_entry(b, m);
 }
 
 /* A bind with nothing in it can be made at any time after the other steps. */
@@ -281,22 +280,35 @@ static bool can_be_shared(const struct plan *plan, const struct mount *m)
 
 struct turns {
     const struct plan *plan;
-    _Atomic size_t next;
+    _Atomic size_t made, next;
     const struct mount *_Atomic failed;
     int error; /* of that one */
 };
 
+static void note_failure(struct turns *turns, const struct mount *m)
+{
+    const struct mount *none = NULL;
+    if (atomic_compare_exchange_strong(&turns->failed, &none, m))
+        turns->error = errno;
+}
+
+/* One builder makes all entries first, as two would only wait for each other's lock on a folder. */
 static void take_turns(struct ctx *cx, void *shared, size_t index)
 {
-    (void)index;
     struct turns *turns = shared;
     const struct plan *plan = turns->plan;
     struct builder b = new_builder(cx, -1);
-    for (size_t i; !turns->failed && (i = turns->next++) < plan->mounts.n;) {
-        const struct mount *m = &plan->mounts.at[i], *none = NULL;
-        if (can_be_shared(plan, m) && !build(&b, m) &&
-            atomic_compare_exchange_strong(&turns->failed, &none, m))
-            turns->error = errno;
+    for (; !index && turns->made < plan->mounts.n; turns->made++) {
+        const struct mount *m = &plan->mounts.at[turns->made];
+        if (can_be_shared(plan, m) && !has_entry(&b, m))
+            note_failure(turns, m);
+    }
+    for (size_t i; (i = turns->next++) < plan->mounts.n;) {
+        const struct mount *m = &plan->mounts.at[i];
+        while (turns->made <= i)
+            syscall(SYS_nanosleep, &(struct timespec){0, 1}, NULL);
+        if (!turns->failed && can_be_shared(plan, m) && !take_step(&b, m))
+            note_failure(turns, m);
     }
     end_builder(&b);
 }
@@ -341,7 +353,7 @@ bool build_root(struct ctx *cx, const struct plan *plan, int proc)
     mode_t mask = umask(0);
     struct builder b = new_builder(cx, proc);
     EACH (m, plan->mounts)
-        if (!can_be_shared(plan, m) && !build(&b, m))
+        if (!can_be_shared(plan, m) && !(has_entry(&b, m) && take_step(&b, m)))
             return cannot_place(cx, m);
     end_builder(&b);
     if (!build_shared(cx, plan))
