@@ -33,10 +33,12 @@ static bool is_free_of_links(const struct plan *plan, const char *path)
 }
 
 /* Naming a caller's folder is slow, and the walk would do it again. It also corrects the guess. */
-static bool likely_needs_walk(const struct call *call, const struct file_request *r)
+static bool likely_needs_walk(const struct call *call, const struct file_request *r, bool unlinks)
 {
     const char *last_start = kept_folder(call, r->dir)->checked_path;
-    return *r->path != '/' && last_start && !kernel_writes_at(call->plan, last_start);
+    if (*r->path == '/' || !last_start)
+        return false;
+    return !(unlinks ? lies_in_plain_tmp : kernel_writes_at)(call->plan, last_start);
 }
 
 bool kernel_may_change(struct call *call, guard *kind, const struct file_request *r)
@@ -49,7 +51,7 @@ bool kernel_may_change(struct call *call, guard *kind, const struct file_request
         return false;
     if (plan->facts->watch || !may_continue(call)) /* the walk lists what the host has there */
         return false;
-    if (likely_needs_walk(call, r))
+    if (likely_needs_walk(call, r, unlinks))
         return false;
     char path[PATH_MAX];
     if (!make_absolute(call, r->dir, r->path, path) || !kernel_writes_at(plan, path))
