@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "cagectl/answers/advice.h"
+#include "cagectl/linux/replace.h"
 #include "cagectl/terminal.h"
 #include "linux/tag.h"
 
@@ -40,18 +41,7 @@ static bool is_new(struct lesson *l, const char *text)
 
 static bool save_policy(struct ctx *cx, const char *path, const cJSON *document)
 {
-    const char *text = format(cx, "%s\n", json_print(cx, document, true));
-    char *draft = format(cx, "%s.XXXXXX", path);
-    struct stat st;
-    OWNED int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return fail_errno(cx, "cannot write beside %s", path);
-    if ((stat(path, &st) < 0 || fchmod(fd, st.st_mode & ACCESSPERMS) == 0) &&
-        fd_write_all(fd, text, strlen(text)) && fsync(fd) == 0 && rename(draft, path) == 0)
-        return true;
-    set_system_error(cx, "cannot write %s", path);
-    unlink(draft);
-    return false;
+    return replace_file(cx, path, format(cx, "%s\n", json_print(cx, document, true)));
 }
 
 /* A policy that is missing starts from the presets that are given. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cagectl/cagectl.h"
+#include "cagectl/linux/replace.h"
 #include "document.h"
 
 #include <stdio.h>
@@ -89,9 +90,6 @@ bool find_record(const struct mcp *m, const struct server *server, struct record
 
 /* How many words an entry has in front of its command if it looks wrapped, or 0. */
 size_t prefix_length(const struct server *server);
-
-/* Atomic. A file that exists keeps its mode and owner. */
-bool replace_file(struct ctx *cx, const char *path, const char *text);
 
 /* The object or the list under a key of a policy, which is added if need be. */
 cJSON *policy_section(cJSON *parent, const char *key);

@@ -5,13 +5,8 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #define STORE "mcp-1" /* with the version of the format */
@@ -44,50 +39,6 @@ const char *server_file(const struct mcp *m, const char *id, const char *name)
 const char *policy_file(const struct mcp *m, const char *id)
 {
     return server_file(m, id, POLICY);
-}
-
-/* With an access list, the group's bits of the mode are its mask. The mode alone would give those
- * rights to the file's group. The draft may also have inherited a list from its folder. */
-static bool keep_access_list(struct ctx *cx, int fd, const char *path)
-{
-    static const char name[] = "system.posix_acl_access";
-    char *list = reserve(cx, XATTR_SIZE_MAX, 1);
-    ssize_t size = getxattr(path, name, list, XATTR_SIZE_MAX);
-    if (size >= 0)
-        return fsetxattr(fd, name, list, (size_t)size, 0) == 0;
-    if (errno != ENODATA)
-        return errno == ENOTSUP;
-    return fremovexattr(fd, name) == 0 || errno == ENODATA;
-}
-
-static bool keep_metadata(struct ctx *cx, int fd, const char *path)
-{
-    struct stat old, new;
-    if (stat(path, &old) < 0)
-        return errno == ENOENT;
-    if (fstat(fd, &new) < 0)
-        return false;
-    bool same_owner = old.st_uid == new.st_uid &&old.st_gid == new.st_gid;
-    if (!same_owner && fchown(fd, old.st_uid, old.st_gid) < 0)
-        return false;
-    return keep_access_list(cx, fd, path) && fchmod(fd, old.st_mode & ALLPERMS) == 0;
-}
-
-bool replace_file(struct ctx *cx, const char *path, const char *text)
-{
-    /* The draft's name starts with the file's, as those of ~/.claude.json's secret copies do. */
-    char *draft = format(cx, "%s.XXXXXX", path);
-    OWNED int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return fail_errno(cx, "cannot write beside %s", path);
-    if (fd_write_all(fd, text, strlen(text)) && keep_metadata(cx, fd, path) && fsync(fd) == 0 &&
-        rename(draft, path) == 0) {
-        (void)sync_folder_of(cx, path);
-        return true;
-    }
-    set_system_error(cx, "cannot write %s", path);
-    (void)unlink(draft);
-    return false;
 }
 
 bool store_json(const struct mcp *m, const char *path, const cJSON *document)

@@ -2,12 +2,11 @@
 
 import json
 import os
-import struct
 import tomllib
 from pathlib import Path
 
 import pytest
-from ctl import answer, ctl
+from ctl import SHARED_WITH_ONE_USER, answer, ctl
 from harness import SECRET, Terminal, as_root, write
 
 tiers = pytest.mark.hosts("t1", "t2")
@@ -131,12 +130,10 @@ def test_a_file_is_parted_from_its_hard_links_only_if_the_user_agrees(plain_box)
 def test_a_file_keeps_its_access_list(plain_box):
     box, name = plain_box, "system.posix_acl_access"
     path = configure(box.home / DESKTOP, mine={"command": server(box.outside)})
-    # The owner and one more user may read and write; the group and others may not.
-    rights = [(0x1, 6, -1), (0x2, 6, 4321), (0x4, 0, -1), (0x10, 6, -1), (0x20, 0, -1)]
-    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *r) for r in rights)
-    os.setxattr(path, name, acl)
+    os.setxattr(path, name, SHARED_WITH_ONE_USER)
     mcp(box, "wrap", "--yes")
-    assert set(policies(box)) == {"mine"} and os.getxattr(path, name) == acl
+    assert set(policies(box)) == {"mine"}
+    assert os.getxattr(path, name) == SHARED_WITH_ONE_USER
 
 
 @tiers

@@ -1,13 +1,14 @@
 """The record of denials, cagectl why, cage-run's last words, and cagectl learn."""
 
 import json
+import os
 import re
 import shutil
 import stat
 from pathlib import Path
 
 import pytest
-from ctl import answer, ctl, saved
+from ctl import SHARED_WITH_ONE_USER, answer, ctl, saved
 from harness import Terminal, write
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "denials-1"
@@ -172,6 +173,15 @@ def test_learn_asks_for_each_grant_and_writes_a_portable_policy(box):
         "extends": "agent-workspace",
         "fs": {"read": ["~/data/in"], "write": ["~/out"]},
     }
+
+
+def test_learn_keeps_the_access_list_of_the_policy(box):
+    name, policy = "system.posix_acl_access", saved(box, extends="shell")
+    os.setxattr(policy, name, SHARED_WITH_ONE_USER)
+    wanted = write(box.home / "data/in", "in")
+    assert ctl(box, "learn", "--yes", policy, "--", "cat", wanted).returncode == 0
+    assert "data/in" in policy.read_text()
+    assert os.getxattr(policy, name) == SHARED_WITH_ONE_USER
 
 
 def test_learn_takes_no_answer_from_the_command_and_adds_no_waiver(box):
