@@ -45,6 +45,18 @@ LIVED_IN = {
     **dict.fromkeys([".cargo/bin", "go/bin", *DOWNLOADS], (10, 1)),
 }
 UNDO = ["--preset", "agent-workspace", "--undo"]
+CONNECT = """
+import os, socket, sys
+server = socket.socket(getattr(socket, sys.argv[1]))
+server.bind("socket" if server.family == socket.AF_UNIX else ("127.0.0.1", 0))
+server.listen()
+for _ in range(3000):
+    with socket.socket(server.family) as client:
+        client.connect(server.getsockname())
+        server.accept()[0].close()
+if server.family == socket.AF_UNIX:
+    os.unlink("socket")
+"""
 
 
 class Bench:
@@ -181,15 +193,13 @@ def rules(bench):
 
 
 def rules_in_home(bench):
-    """Each needs a placeholder, which only a home in use keeps for the next run."""
+    """Each needs a placeholder, which the private home keeps for the next run."""
     box = bench.box
     files = [harness.write(box.home / f"data/{n}/file") for n in range(1000)]
     grants = {"read": [str(file.parent) for file in files]}
     policy = box.policy_file({"extends": "agent-workspace", "fs": grants})
     cages = bench.cages([policy])
     bench.start_up("start, 1,000 rules under ~", cages, rounds=30)
-    bench.use_private_home()
-    bench.start_up("the same, a home in use", cages, rounds=30)
 
 
 def lived_in(bench):
@@ -262,6 +272,14 @@ def search_sources(bench):
 def spawn(bench):
     script = "for n in $(seq 200); do /bin/true; done"
     bench.workload("200 spawns", 41, script, **bench.t1_floor())
+
+
+def connections(bench):
+    """With blocking sockets. The time includes starting Python."""
+    python = ["/usr/bin/python3", "-I", "-S", "-c", CONNECT]
+    prefixes = {"bare": [], **bench.cages(["--preset", "build"])}
+    for family in "AF_INET", "AF_UNIX":
+        bench.compare(f"3,000 connections, {family}", 15, prefixes, [*python, family])
 
 
 def writers(bench):
@@ -450,6 +468,7 @@ SECTIONS = {
     "read": read,
     "grep": search_sources,
     "spawn": spawn,
+    "connections": connections,
     "writers": writers,
     "homes": homes,
     "undo-startup": undo_start_up,

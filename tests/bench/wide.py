@@ -123,6 +123,8 @@ def questions(table, box, kind, policy, other, query):
     words = ["cage-exec", "--require-approval"]
     table.time(f"approved launch, {kind}", *words, policy, *TRUE)
     table.time(f"refused launch, {kind}", *words, other, *TRUE, status=(125,))
+    if kind == "requests":  # only the outermost cage can have those
+        return
     outer = ["--exec", box.prefix, "--read", box.root, "--read", box.outside, policy]
     inner = [*box.launcher(), policy, *TRUE]
     table.time(f"outer and inner, {kind}", "cage-exec", *outer, "--", *inner)
@@ -138,6 +140,14 @@ def hosts(table, box, count):
     names = [f"host-{n}.example.com:443" for n in range(count + count // 2)]
     policy, other = ({"net": {"allow": n}} for n in (names[:count], names[-count:]))
     questions(table, box, "hosts", policy, other, ["connect", names[0]])
+
+
+def requests(table, box, count):
+    """Each host has a port of its own, and takes one method."""
+    names = [f"host-{n}.example.com:{n + 1}" for n in range(count + count // 2)]
+    entries = [{"host": name, "methods": ["GET"]} for name in names]
+    policy, other = ({"net": {"allow": e}} for e in (entries[:count], entries[-count:]))
+    questions(table, box, "requests", policy, other, ["connect", names[0]])
 
 
 def grants(table, box, count):
@@ -251,8 +261,8 @@ def bindings(table, box, count):
         table.rows[f"{name}: run, rules"].append(ran)
 
 
-SECTIONS = [fixed, rules, hosts, grants, violations, changes, homes, tracked]
-SECTIONS += [servers, bindings]
+SECTIONS = [fixed, rules, hosts, requests, grants, violations, changes, homes]
+SECTIONS += [tracked, servers, bindings]
 
 
 def main():
