@@ -195,6 +195,8 @@ bool expect_delay(const struct call *call)
 
 bool allow_for_delay(const struct call *call)
 {
+    if (!start_monitor())
+        return false;
     if (workers.wary_calls <= 0)
         return true;
     workers.wary_calls--;

@@ -77,6 +77,11 @@ static void acknowledge_now(int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
 }
 
+static void disconnect(int fd)
+{
+    (void)!connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+}
+
 /* Only a connection that reaches the proxy has its admission taken. Any other would leave that to
  * the next owner of the port, so we see the handshake through, even on a non-blocking socket. It is
  * never interrupted, since a restarted call would not know what is still to be done. */
@@ -94,7 +99,7 @@ static long connect_to_proxy(struct call *call, const struct socket_call *s,
     if (s->admission)
         *s->admission = false;
     if (!result || result == -EINPROGRESS) /* it was our attempt that began */
-        (void)!connect(s->fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+        disconnect(s->fd);
     return error;
 }
 
@@ -111,7 +116,12 @@ static long perform_connect(struct call *call, struct socket_call *s)
         return connect_to_proxy(call, s, &request, &asked);
     if (s->type == SOCK_DGRAM || fcntl(s->fd, F_GETFL) & O_NONBLOCK)
         return attempt_connect(call, s);
-    return allow_for_delay(call) ? wait_interruptibly(call, attempt_connect, s) : -ENOMEM;
+    if (!allow_for_delay(call))
+        return -ENOMEM;
+    long result = wait_interruptibly(call, attempt_connect, s);
+    if (result == -ENOMEM && is_ip(s)) /* we gave it up, but the handshake would go on */
+        disconnect(s->fd);
+    return result;
 }
 
 /* In a network namespace the kernel refuses for us, so a denial is known by its error. */

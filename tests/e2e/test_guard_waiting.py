@@ -308,3 +308,28 @@ def test_a_connect_that_waits_is_given_up_if_the_warden_can_start_no_thread(box)
     assert next_line(process) == "ENOMEM"
     tell(process, "create('file')")
     assert next_line(process) == "ok"
+
+
+FULL_TCP_QUEUE = """
+import select
+server = socket.create_server(("127.0.0.1", 0), backlog=0); at = server.getsockname()
+for _ in range(500):
+    socket.create_connection(at).close(); server.accept()[0].close()
+first, late = socket.create_connection(at), socket.socket()
+def await_next():
+    server.accept()
+    select.select([server], [], [], 3)  # the kernel tries again after 1 s
+    late.getpeername()
+"""
+
+
+@pytest.mark.hosts("t2")
+def test_a_tcp_connect_that_was_given_up_does_not_go_on(box):
+    script = PRELUDE + FULL_TCP_QUEUE + OBEY
+    options = ["--net", "loopback"]
+    process, warden = start_with_warden(box, *PYTHON, "-uc", script, options=options)
+    resource.prlimit(warden, resource.RLIMIT_NPROC, (1, 1))
+    tell(process, "late.connect(at)")
+    assert next_line(process) == "ENOMEM"
+    tell(process, "await_next()")
+    assert next_line(process) == "ENOTCONN"
