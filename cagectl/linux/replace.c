@@ -26,17 +26,24 @@ static bool keep_access_list(struct ctx *cx, int fd, const char *path)
     return fremovexattr(fd, name) == 0 || errno == ENODATA;
 }
 
+/* Only root can give a file away, and a user can choose only among their own groups. False if the
+ * group is another now. */
+static bool keep_group(int fd, const struct stat *old)
+{
+    struct stat new;
+    return fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0 ||
+           (fstat(fd, &new) == 0 && new.st_gid == old->st_gid);
+}
+
 static bool keep_metadata(struct ctx *cx, int fd, const char *path)
 {
-    struct stat old, new;
+    struct stat old;
     if (stat(path, &old) < 0)
         return errno == ENOENT;
-    if (fstat(fd, &new) < 0)
-        return false;
-    bool same_owner = old.st_uid == new.st_uid &&old.st_gid == new.st_gid;
-    if (!same_owner && fchown(fd, old.st_uid, old.st_gid) < 0)
-        return false;
-    return keep_access_list(cx, fd, path) && fchmod(fd, old.st_mode & ALLPERMS) == 0;
+    mode_t mode = old.st_mode & ACCESSPERMS;
+    if (!keep_group(fd, &old)) /* its members get no more than they had as others */
+        mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
+    return keep_access_list(cx, fd, path) && fchmod(fd, mode) == 0;
 }
 
 bool replace_file(struct ctx *cx, const char *path, const char *text)

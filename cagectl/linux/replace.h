@@ -2,5 +2,5 @@
 
 #include "base/ctx.h"
 
-/* Atomic. A file that exists keeps its mode, owner and access list. */
+/* Atomic. A file that exists keeps its mode and access list, and if it can its owner and group. */
 bool replace_file(struct ctx *cx, const char *path, const char *text);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from ctl import SHARED_WITH_ONE_USER, answer, ctl, saved
-from harness import Terminal, write
+from harness import Terminal, as_root, write
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "denials-1"
 
@@ -182,6 +182,18 @@ def test_learn_keeps_the_access_list_of_the_policy(box):
     assert ctl(box, "learn", "--yes", policy, "--", "cat", wanted).returncode == 0
     assert "data/in" in policy.read_text()
     assert os.getxattr(policy, name) == SHARED_WITH_ONE_USER
+
+
+@pytest.mark.parametrize("owner, group, mode", [(0, -1, 0o664), (-1, 0, 0o644)])
+def test_learn_saves_a_policy_of_another_owner_or_group(box, owner, group, mode):
+    policy = saved(box, extends="shell")
+    policy.chmod(0o664)
+    with as_root():
+        os.chown(policy, owner, group)
+    wanted = write(box.home / "data/in", "in")
+    assert ctl(box, "learn", "--yes", policy, "--", "cat", wanted).returncode == 0
+    assert "data/in" in policy.read_text()
+    assert stat.S_IMODE(policy.stat().st_mode) == mode
 
 
 def test_learn_takes_no_answer_from_the_command_and_adds_no_waiver(box):
