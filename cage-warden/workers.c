@@ -10,6 +10,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
+#include <sys/wait.h>
 
 enum { MOST_WORKERS = 2048, STACK_BYTES = 256 * 1024 };
 enum { CALLS_TO_LOAD = 8 };
@@ -80,6 +81,14 @@ pid_t start_child(void)
     if (child != 0)
         pthread_rwlock_unlock(&starting);
     return child;
+}
+
+long result_of_child(pid_t child)
+{
+    int status;
+    if (child < 0 || waitpid(child, &status, __WALL | __WNOTHREAD) < 0)
+        return -errno;
+    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
 }
 
 static void *monitor(void *unused);

@@ -8,6 +8,8 @@
 
 bool start_thread(void *(*body)(void *), void *argument);
 pid_t start_child(void); /* like fork, but it shares our table of descriptors */
+/* Waits for such a child, which exits with 0 or an errno. Returns 0 or -errno. */
+long result_of_child(pid_t child);
 
 /* Between these two, we start no thread or child, so none takes the id of a caller that ends. */
 void hold_new_ids(void);

@@ -26,6 +26,7 @@
 
 #include <linux/magic.h>
 #include <linux/major.h>
+#include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
@@ -361,6 +362,20 @@ static long find_and_open(struct call *call, struct lookup lookup, int flags, mo
     return has_all(flags, O_TMPFILE) ? create_unnamed_file(call, &o) : open_found(call, &o);
 }
 
+/* The kernel takes a number before it looks a path up. Kernels differ in whether they refuse an
+ * empty path before that, so a child that may open nothing asks this one. */
+static long error_with_full_table(const char *path)
+{
+    if (*path)
+        return -EMFILE;
+    pid_t child = start_child();
+    if (child == 0) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0});
+        _exit(open(path, O_RDONLY) < 0 ? errno : 0);
+    }
+    return result_of_child(child) == -ENOENT ? -ENOENT : -EMFILE;
+}
+
 static long open_for_caller(struct call *call, const struct file_request *r, int flags, mode_t mode,
                             unsigned resolve)
 {
@@ -384,7 +399,6 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
         if (!still_waiting(call)) /* see answer_request */
             return -ESRCH;
     }
-    /* Kernels differ in whether an empty path comes before a full table. */
     if (may_continue(call) && !*r->path)
         return CONTINUE;
 
@@ -393,7 +407,7 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
         return result;
     if (result == CONTINUE || result == LOOK_AGAIN || result == -EMFILE)
         return result;
-    return has_free_descriptors(call, 1) ? result : -EMFILE; /* the kernel takes a number first */
+    return has_free_descriptors(call, 1) ? result : error_with_full_table(r->path);
 }
 
 long guard_open(struct call *call, const struct file_request *r)

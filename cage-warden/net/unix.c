@@ -14,7 +14,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 
 enum { MOST_FOLDERS = 256 };
 
@@ -97,10 +96,7 @@ static long bind_from(struct call *call, int folder, int fd, const struct addres
             (folder < 0 || fchdir(folder) == 0) && bind(fd, &address->any, address->length) == 0;
         _exit(bound ? 0 : errno);
     }
-    int status;
-    if (child < 0 || waitpid(child, &status, __WALL | __WNOTHREAD) < 0)
-        return -errno;
-    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+    return result_of_child(child);
 }
 
 static long find_new_socket(struct call *call, const char *text, struct route *route,
