@@ -366,14 +366,21 @@ static long find_and_open(struct call *call, struct lookup lookup, int flags, mo
  * empty path before that, so a child that may open nothing asks this one. */
 static long error_with_full_table(const char *path)
 {
+    static atomic_long for_empty_path;
     if (*path)
         return -EMFILE;
+    if (for_empty_path)
+        return for_empty_path;
     pid_t child = start_child();
     if (child == 0) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){0});
         _exit(open(path, O_RDONLY) < 0 ? errno : 0);
     }
-    return result_of_child(child) == -ENOENT ? -ENOENT : -EMFILE;
+    long error = result_of_child(child);
+    if (error != -ENOENT && error != -EMFILE) /* there was no child */
+        return -EMFILE;
+    for_empty_path = error;
+    return error;
 }
 
 static long open_for_caller(struct call *call, const struct file_request *r, int flags, mode_t mode,

@@ -80,6 +80,7 @@ static void acknowledge_now(int fd)
 static void disconnect(int fd)
 {
     (void)!connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    socket_option(fd, SOL_SOCKET, SO_ERROR); /* clears the ECONNRESET that this leaves */
 }
 
 /* Only a connection that reaches the proxy has its admission taken. Any other would leave that to
@@ -118,8 +119,9 @@ static long perform_connect(struct call *call, struct socket_call *s)
         return attempt_connect(call, s);
     if (!allow_for_delay(call))
         return -ENOMEM;
+    bool begins = is_ip(s) && is_unconnected(s->fd);
     long result = wait_interruptibly(call, attempt_connect, s);
-    if (result == -ENOMEM && is_ip(s)) /* we gave it up, but the handshake would go on */
+    if (result == -ENOMEM && begins) /* we gave it up, but the handshake would go on */
         disconnect(s->fd);
     return result;
 }

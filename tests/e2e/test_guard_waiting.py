@@ -319,6 +319,7 @@ first, late = socket.create_connection(at), socket.socket()
 def await_next():
     server.accept()
     select.select([server], [], [], 3)  # the kernel tries again after 1 s
+    assert not late.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
     late.getpeername()
 """
 
