@@ -12,38 +12,46 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+static const char access_list[] = "system.posix_acl_access";
+
 /* With an access list, the group's bits of the mode are its mask. The mode alone would give those
  * rights to the file's group. The draft may also have inherited a list from its folder. */
 static bool keep_access_list(struct ctx *cx, int fd, const char *path)
 {
-    static const char name[] = "system.posix_acl_access";
     char *list = reserve(cx, XATTR_SIZE_MAX, 1);
-    ssize_t size = getxattr(path, name, list, XATTR_SIZE_MAX);
+    ssize_t size = getxattr(path, access_list, list, XATTR_SIZE_MAX);
     if (size >= 0)
-        return fsetxattr(fd, name, list, (size_t)size, 0) == 0;
+        return fsetxattr(fd, access_list, list, (size_t)size, 0) == 0;
     if (errno != ENODATA)
         return errno == ENOTSUP;
-    return fremovexattr(fd, name) == 0 || errno == ENODATA;
+    return fremovexattr(fd, access_list) == 0 || errno == ENODATA;
 }
 
-/* Only root can give a file away, and a user can choose only among their own groups. False if the
- * group is another now. */
-static bool keep_group(int fd, const struct stat *old)
+/* When a file changes its group, users move between that class and the others. */
+static mode_t mode_for_any_group(mode_t mode)
 {
-    struct stat new;
-    return fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0 ||
-           (fstat(fd, &new) == 0 && new.st_gid == old->st_gid);
+    mode_t both = mode & mode >> 3 & S_IRWXO;
+    return (mode & S_IRWXU) | both << 3 | both;
 }
 
+/* Only root can give a file away, and a user can choose only among their own groups. */
 static bool keep_metadata(struct ctx *cx, int fd, const char *path)
 {
-    struct stat old;
+    struct stat old, new;
     if (stat(path, &old) < 0)
-        return errno == ENOENT;
-    mode_t mode = old.st_mode & ACCESSPERMS;
-    if (!keep_group(fd, &old)) /* its members get no more than they had as others */
-        mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
-    return keep_access_list(cx, fd, path) && fchmod(fd, mode) == 0;
+        return errno == ENOENT || fail_errno(cx, "cannot write %s", path);
+    if (fchown(fd, old.st_uid, old.st_gid) < 0)
+        (void)!fchown(fd, (uid_t)-1, old.st_gid);
+    if (fstat(fd, &new) < 0 || (new.st_uid != old.st_uid &&eaccess(path, W_OK) < 0))
+        return fail_errno(cx, "cannot write %s", path);
+    bool same_group = new.st_gid == old.st_gid;
+    if (!same_group && getxattr(path, access_list, NULL, 0) >= 0) {
+        errno = EPERM;
+        return fail_errno(cx, "cannot keep the group of %s, which has an access list", path);
+    }
+    mode_t mode = same_group ? old.st_mode & ACCESSPERMS : mode_for_any_group(old.st_mode);
+    return (keep_access_list(cx, fd, path) && fchmod(fd, mode) == 0) ||
+           fail_errno(cx, "cannot keep the permissions of %s", path);
 }
 
 bool replace_file(struct ctx *cx, const char *path, const char *text)
@@ -53,12 +61,13 @@ bool replace_file(struct ctx *cx, const char *path, const char *text)
     OWNED int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return fail_errno(cx, "cannot write beside %s", path);
-    if (fd_write_all(fd, text, strlen(text)) && keep_metadata(cx, fd, path) && fsync(fd) == 0 &&
-        rename(draft, path) == 0) {
-        (void)sync_folder_of(cx, path);
-        return true;
+    if (keep_metadata(cx, fd, path)) {
+        if (fd_write_all(fd, text, strlen(text)) && fsync(fd) == 0 && rename(draft, path) == 0) {
+            (void)sync_folder_of(cx, path);
+            return true;
+        }
+        set_system_error(cx, "cannot write %s", path);
     }
-    set_system_error(cx, "cannot write %s", path);
     (void)unlink(draft);
     return false;
 }

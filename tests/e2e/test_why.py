@@ -184,16 +184,42 @@ def test_learn_keeps_the_access_list_of_the_policy(box):
     assert os.getxattr(policy, name) == SHARED_WITH_ONE_USER
 
 
-@pytest.mark.parametrize("owner, group, mode", [(0, -1, 0o664), (-1, 0, 0o644)])
-def test_learn_saves_a_policy_of_another_owner_or_group(box, owner, group, mode):
-    policy = saved(box, extends="shell")
-    policy.chmod(0o664)
+def learn_into_foreign(box, policy, owner, group):
     with as_root():
         os.chown(policy, owner, group)
     wanted = write(box.home / "data/in", "in")
-    assert ctl(box, "learn", "--yes", policy, "--", "cat", wanted).returncode == 0
+    return ctl(box, "learn", "--yes", policy, "--", "cat", wanted)
+
+
+@pytest.mark.parametrize(
+    "owner, group, before, after",
+    [(0, -1, 0o664, 0o664), (-1, 0, 0o664, 0o644), (-1, 0, 0o604, 0o600)],
+)
+def test_learn_saves_a_policy_of_another_owner_or_group(
+    box, owner, group, before, after
+):
+    policy = saved(box, extends="shell")
+    policy.chmod(before)
+    assert learn_into_foreign(box, policy, owner, group).returncode == 0
     assert "data/in" in policy.read_text()
-    assert stat.S_IMODE(policy.stat().st_mode) == mode
+    assert stat.S_IMODE(policy.stat().st_mode) == after
+
+
+def test_learn_leaves_another_users_read_only_policy(box):
+    policy = saved(box, extends="shell")
+    policy.chmod(0o644)
+    result = learn_into_foreign(box, policy, 0, -1)
+    assert result.returncode == 2 and f"cannot write {policy}" in result.stderr
+    assert "data/in" not in policy.read_text()
+
+
+def test_learn_gives_an_access_list_to_no_other_group(box):
+    policy = saved(box, extends="shell")
+    os.setxattr(policy, "system.posix_acl_access", SHARED_WITH_ONE_USER)
+    result = learn_into_foreign(box, policy, -1, 0)
+    assert result.returncode == 2 and "cannot keep the group" in result.stderr
+    assert "data/in" not in policy.read_text()
+    assert list(policy.parent.glob(f"{policy.name}*")) == [policy]
 
 
 def test_learn_takes_no_answer_from_the_command_and_adds_no_waiver(box):
