@@ -324,7 +324,16 @@ def await_next():
 """
 
 
-@pytest.mark.hosts("t2")
+def test_a_tcp_connect_that_waits_arrives_once_there_is_room(box):
+    script = PRELUDE + FULL_TCP_QUEUE + OBEY
+    options = ["--net", "loopback"]
+    process, _ = start_with_warden(box, *PYTHON, "-uc", script, options=options)
+    tell(process, "&late.connect(at)")
+    assert not has_output(process, 0.5)
+    tell(process, "await_next()")
+    assert sorted(process.line() for _ in range(2)) == ["child ok", "ok"]
+
+
 def test_a_tcp_connect_that_was_given_up_does_not_go_on(box):
     script = PRELUDE + FULL_TCP_QUEUE + OBEY
     options = ["--net", "loopback"]
