@@ -406,7 +406,7 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
         if (!still_waiting(call)) /* see answer_request */
             return -ESRCH;
     }
-    if (may_continue(call) && !*r->path)
+    if (may_continue(call) && !*r->path) /* there is no name to judge */
         return CONTINUE;
 
     long result = find_and_open(call, lookup, flags, mode);
