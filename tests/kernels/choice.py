@@ -1,6 +1,6 @@
 """A pytest plugin: which tests run on which guest.
 
-Emulation is too slow for all of them on all eight. CAGE_TEST_CHOICE is "usual" for
+Emulation is too slow for all of them on every guest. CAGE_TEST_CHOICE is "usual" for
 FILES without LEFT_OUT, "brief" for those of them that BRIEF names, or "all".
 """
 
@@ -15,6 +15,7 @@ FILES = {
     "*-yama1": ["escapes_*", "guard_results", "guard_waiting", "new_calls"],
     "6.1-*-yama1": ["lifetime", "sockets"],
     "*-t2-yama1": ["relay"],
+    "newest-*-yama1": ["sockets", "transparency"],
 }
 
 LEFT_OUT = {

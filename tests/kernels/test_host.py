@@ -9,6 +9,7 @@ from harness import DENIED, REPO, landlock_abi, opening
 FILES = sorted((REPO / "presets").glob("*.json"))
 PRESETS = [path.stem for path in FILES if "To add to another" not in path.read_text()]
 ABI = {"6.1": 2, "6.12": 6}
+NEWEST_USED_ABI = 9
 
 
 def yama():
@@ -16,9 +17,13 @@ def yama():
 
 
 def test_the_guest_is_the_host_that_was_asked_for(best_tier):
-    series = ".".join(os.uname().release.split(".")[:2])
-    assert f"{series}-{best_tier}-yama{yama()}" == os.environ["CAGE_TEST_GUEST"]
-    assert landlock_abi() == ABI[series]
+    kernel, host = os.environ["CAGE_TEST_GUEST"].split("-", 1)
+    assert host == f"{best_tier}-yama{yama()}"
+    if kernel == "newest":
+        assert landlock_abi() >= NEWEST_USED_ABI
+    else:
+        assert os.uname().release.startswith(f"{kernel}.")
+        assert landlock_abi() == ABI[kernel]
 
 
 @pytest.mark.parametrize("preset", PRESETS)

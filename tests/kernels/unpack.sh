@@ -1,32 +1,51 @@
 #!/bin/bash
-# unpack.sh SERIES METAPACKAGE FOLDER
+# unpack.sh FOLDER METAPACKAGE [SUITE]
 # Leaves Debian's kernel and an initramfs for it in FOLDER. Installs nothing.
+# With a SUITE, the kernel comes from that part of the machine's Debian mirror.
 set -euo pipefail
-series=$1 metapackage=$2 folder=$3
+folder=$1 metapackage=$2 suite=${3-}
 init=$(realpath "$(dirname "$0")/init.sh")
 PATH=$PATH:/usr/sbin:/sbin
 
-package=$(apt-cache depends "$metapackage" | awk '/Depends: linux-image/ { print $2; exit }') || :
-if [[ $package != linux-image-$series.* ]]; then
-    echo "apt offers no Linux $series through $metapackage." \
+rm -rf "$folder"
+mkdir -p "$folder"/{initramfs/{bin,modules},package,apt/lists/partial}
+cd "$folder"
+apt=(-o APT::Sandbox::User="$(id -un)")
+if [[ $suite ]]; then
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
+        >apt/sources.list
+    apt+=(-o Dir::Etc::SourceList="$PWD/apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
+        -o Dir::State::Lists="$PWD/apt/lists" -o Dir::Cache="$PWD/apt")
+    apt-get -qq "${apt[@]}" update
+fi
+
+# Prints those of a package's dependencies that match a pattern.
+dependencies() {
+    apt-cache "${apt[@]}" depends "$1" | awk -v name="^$2" '$1 == "Depends:" && $2 ~ name { print $2 }'
+}
+
+if ! package=$(dependencies "$metapackage" linux-image-) || [[ -z $package ]]; then
+    echo "apt offers no kernel through $metapackage." \
         "This needs Debian 12's sources, security among them, and apt-get update." >&2
     exit 1
 fi
 release=${package#linux-image-}
+# A newer kernel has its image and its modules in packages of their own.
+mapfile -t parts < <(dependencies "$package" 'linux-(base|binary|modules)-[0-9]')
+apt-get -qq "${apt[@]}" download "${parts[@]:-$package}"
 
-rm -rf "$folder"
-mkdir -p "$folder"/initramfs/{bin,modules}
-cd "$folder"
-apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package"
-# Of 400 MB of modules, only the folders that hold those below and what they depend on.
-mkdir package
-dpkg-deb --fsys-tarfile ./*.deb | tar -x -C package --wildcards './boot/vmlinuz-*' \
-    '*/modules.'{order,builtin,builtin.modinfo} \
-    '*/kernel/'{arch,crypto,lib,fs,net/{9p,ipv4,unix},drivers/{block,virtio}}
+# The guests need none of the largest drivers.
+for archive in ./*.deb; do
+    dpkg-deb --fsys-tarfile "$archive" | tar -x -C package \
+        --exclude='*/kernel/'{sound,drivers/{gpu,infiniband,media,net,scsi,usb}}
+done
+[[ -d package/lib ]] || ln -s usr/lib package
 
 depmod -b package "$release"
 modprobe -d package -S "$release" -C /dev/null --show-depends -a virtio_pci virtio_blk \
-    9pnet_virtio 9p crc32c_generic ext4 unix_diag tcp_diag |
+    9pnet_virtio 9p crypto-crc32c ext4 unix_diag tcp_diag |
     awk '$1 == "insmod" && !/crc32c-intel/ && !seen[$2]++ { print $2 }' | nl -nrz |
     while read -r order module; do
         xz -dcf "$module" >"initramfs/modules/$order.ko"
@@ -35,6 +54,6 @@ cp "$(command -v busybox)" initramfs/bin
 cp "$init" initramfs/init
 (cd initramfs && find . | busybox cpio -o -H newc -R 0:0) >initrd
 
-mv "package/boot/vmlinuz-$release" vmlinuz
+mv "$(find package -type f -name 'vmlinuz*')" vmlinuz
 touch vmlinuz
-rm -rf package initramfs ./*.deb
+rm -rf package initramfs apt ./*.deb
