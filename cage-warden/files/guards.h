@@ -7,6 +7,8 @@
 /* open.c */
 long guard_open(struct call *call, const struct file_request *r);
 long guard_openat2(struct call *call, const struct file_request *r);
+/* The result of an open whose path is empty, too long or unreadable, and so has that `error`. */
+long refuse_text_to_open(struct call *call, long error);
 
 /* entries.c */
 long guard_mkdir(struct call *call, const struct file_request *r);

@@ -343,7 +343,8 @@ static bool is_granted_whole(const struct call *call, const struct place *place)
 static long find_and_open(struct call *call, struct lookup lookup, int flags, mode_t mode)
 {
     struct opening o = {.flags = flags, .mode = mode & ALLPERMS};
-    long error = locate(call, lookup, &o.place);
+    long error = *lookup.text ? locate(call, lookup, &o.place)
+                              : locate_descriptor(call, lookup.dir, &o.place);
     if (error)
         return error;
     if (o.place.exists && S_ISDIR(o.place.st.stx_mode) && !is_granted_whole(call, &o.place))
@@ -362,25 +363,32 @@ static long find_and_open(struct call *call, struct lookup lookup, int flags, mo
     return has_all(flags, O_TMPFILE) ? create_unnamed_file(call, &o) : open_found(call, &o);
 }
 
-/* The kernel takes a number before it looks a path up. Kernels differ in whether they refuse an
- * empty path before that, so a child that may open nothing asks this one. */
-static long error_with_full_table(const char *path)
+/* The kernel takes a number before it looks a path up. Kernels differ in whether they refuse the
+ * path's text before that, so a child that may open nothing asks this one. */
+static bool checks_text_first(void)
 {
-    static atomic_long for_empty_path;
-    if (*path)
-        return -EMFILE;
-    if (for_empty_path)
-        return for_empty_path;
-    pid_t child = start_child();
-    if (child == 0) {
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0});
-        _exit(open(path, O_RDONLY) < 0 ? errno : 0);
+    static atomic_long answer;
+    if (answer != -ENOENT && answer != -EMFILE) {
+        pid_t child = start_child();
+        if (child == 0) {
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){0});
+            _exit(open("", O_RDONLY) < 0 ? errno : 0);
+        }
+        answer = result_of_child(child);
     }
-    long error = result_of_child(child);
-    if (error != -ENOENT && error != -EMFILE) /* there was no child */
-        return -EMFILE;
-    for_empty_path = error;
-    return error;
+    return answer == -ENOENT;
+}
+
+long refuse_text_to_open(struct call *call, long error)
+{
+    return has_free_descriptors(call, 1) || checks_text_first() ? error : -EMFILE;
+}
+
+/* For an empty path. An older kernel ignores the flag. */
+static bool reopens_descriptor(int flags)
+{
+    OWNED int fd = open("", O_PATH | O_CLOEXEC | (flags & KERNEL_O_EMPTYPATH));
+    return fd >= 0;
 }
 
 static long open_for_caller(struct call *call, const struct file_request *r, int flags, mode_t mode,
@@ -406,15 +414,15 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
         if (!still_waiting(call)) /* see answer_request */
             return -ESRCH;
     }
-    if (may_continue(call) && !*r->path) /* there is no name to judge */
-        return CONTINUE;
+    if (!*r->path && !reopens_descriptor(flags))
+        return refuse_text_to_open(call, -ENOENT);
 
     long result = find_and_open(call, lookup, flags, mode);
     if (result >= 0 || result == ANSWERED_LATER)
         return result;
     if (result == CONTINUE || result == LOOK_AGAIN || result == -EMFILE)
         return result;
-    return has_free_descriptors(call, 1) ? result : error_with_full_table(r->path);
+    return has_free_descriptors(call, 1) ? result : -EMFILE;
 }
 
 long guard_open(struct call *call, const struct file_request *r)

@@ -126,8 +126,11 @@ static long answer_request(struct call *call, const struct shape *shape)
     long result = read_request(call, shape, &r);
     /* A fault in the arguments has nothing to do with the file system, so the kernel may name it.
      */
+    if (result && may_continue(call))
+        return CONTINUE;
+    bool opens = shape->guard == guard_open || shape->guard == guard_openat2;
     if (result)
-        return may_continue(call) ? CONTINUE : result;
+        return opens ? refuse_text_to_open(call, result) : result;
     if (kernel_may_change(call, shape->guard, &r))
         return CONTINUE;
     /* open_quickly does only what the run may do anyway, and tells only the call's own id. */

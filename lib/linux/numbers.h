@@ -22,6 +22,8 @@
 enum { NEWER_CALLS(AS_CONSTANT) };
 #undef AS_CONSTANT
 
+enum { KERNEL_O_EMPTYPATH = 1 << 26 };
+
 /* Flags of open(2) that differ between the architectures. glibc gives O_LARGEFILE as 0. */
 enum {
     X86_64_O_LARGEFILE = 0100000,

@@ -131,6 +131,28 @@ print(outcome(create, "missing/file"), outcome(create, "keep", os.O_EXCL))"""
     assert (keep.stat().st_ctime_ns, box.workspace.stat().st_mtime_ns) == before
 
 
+@pytest.mark.parametrize(
+    "options", [[], ["--hide", "**/.env"]], ids=["plain", "hiding"]
+)
+def test_a_bad_path_and_a_full_descriptor_table_are_named_in_the_kernels_order(
+    box, options
+):
+    script = """
+import ctypes
+libc = ctypes.CDLL(None, use_errno=True)
+def try_all():
+    for path in b"", b"a/" * 3000, None:
+        for flags in os.O_RDONLY, os.O_WRONLY:
+            libc.open(path, flags)
+            print(errno.errorcode[ctypes.get_errno()])
+try_all()
+fill()
+try_all()"""
+    bare = words(box, FILL + script, caged=False)
+    assert bare[:6:2] == ["ENOENT", "ENAMETOOLONG", "EFAULT"]
+    assert words(box, FILL + script, options=options) == bare
+
+
 @WITH_CONTROL
 def test_a_fifo_open_with_a_full_descriptor_table_does_not_wait(box, caged):
     script = """

@@ -27,7 +27,7 @@ GROUPS = {
     "cachestat": "cachestat",
 }
 PRESETS = ["agent-workspace", "agent-readonly", "minimal"]
-EMPTY_PATH, BENEATH, IN_ROOT = 0x1000, 8, 16
+EMPTY_PATH, BENEATH, IN_ROOT, O_EMPTYPATH = 0x1000, 8, 16, 1 << 26
 
 
 def kernel_has(name):
@@ -75,6 +75,12 @@ def test_openat2_for_a_path_alone_gives_the_file_or_says_enosys(box, preset):
     assert caged["file"][:2] == bare["file"][:2]
     for name, outcome in caged.items():
         assert outcome == "ENOSYS" or outcome[3:] == bare[name][3:]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_an_open_of_a_descriptor_itself_gives_the_same_results_as_uncaged(box, preset):
+    bare, caged = play(box, "reopening", preset)
+    assert caged == bare
 
 
 def new(name, *arguments):
@@ -272,3 +278,24 @@ def test_openat2_refuses_access_mode_3_as_openat_does(box, preset):
     last = "ok" if writes_only_its_own_mounts(box, preset) else "EACCES"
     assert calls_in_writable_folder(box, preset, *calls) == ["ok", "EACCES", last]
     assert box.calls(*calls, caged=False) == ["ok"] * 3
+
+
+@pytest.mark.parametrize("kind", ["handoff", "protected", "pattern"])
+def test_an_open_of_a_descriptor_itself_gains_no_right(box, kind):
+    flags = [os.O_WRONLY, os.O_RDWR | os.O_CREAT, os.O_TRUNC]
+    if kind == "pattern":
+        path = write(box.workspace / ".env", "secret")
+        keywords = {"options": ["--hide", "**/.env"]}
+        flags.append(os.O_RDONLY)
+    else:
+        path, keywords = barred_file(box, kind)
+    calls = [opening(path, os.O_PATH)]
+    calls += [("openat", Returned(0), "", flag | O_EMPTYPATH, 0) for flag in flags]
+    before = state(path)
+    held, *outcomes = box.calls(*calls, **keywords)
+    assert state(path) == before
+    control = box.calls(*calls, caged=False)
+    if control[1] == "ENOENT":
+        pytest.skip("this kernel has no O_EMPTYPATH")
+    assert set(control) == {"ok"} and held == "ok"
+    assert set(outcomes) <= {"EACCES", "EROFS"}

@@ -18,7 +18,8 @@ OPENAT2, CACHESTAT, FCHMODAT2, MSEAL = 437, 451, 452, 462
 SETXATTRAT, GETXATTRAT, LISTXATTRAT, REMOVEXATTRAT = 463, 464, 465, 466
 CWD, NOFOLLOW, EMPTY_PATH, CLOSED, UNMAPPED = -100, 0x100, 0x1000, 99, 8
 NO_XDEV, NO_MAGICLINKS, NO_SYMLINKS, BENEATH, IN_ROOT, CACHED = 1, 2, 4, 8, 16, 32
-CREATE = os.O_WRONLY | os.O_CREAT
+CREATE, O_EMPTYPATH = os.O_WRONLY | os.O_CREAT, 1 << 26
+OPENAT = {"x86_64": 257, "aarch64": 56}[os.uname().machine]
 
 
 def call(number, *arguments):
@@ -244,6 +245,32 @@ def cachestat():
     counts, whole = ctypes.create_string_buffer(40), bytes(16)
     yield "file", call(CACHESTAT, os.open("file", os.O_RDWR), whole, counts, 0)
     yield "closed", call(CACHESTAT, CLOSED, whole, counts, 0)
+
+
+def reopen(fd, flags):
+    new = call(OPENAT, fd, "", flags | O_EMPTYPATH, 0o600)
+    if isinstance(new, str):
+        return new
+    st, access = os.fstat(new), fcntl.fcntl(new, fcntl.F_GETFL) & os.O_ACCMODE
+    seen = [name_of(new), access, oct(st.st_mode), st.st_size == 0]
+    os.close(new)
+    return seen
+
+
+def reopening():
+    """A kernel without O_EMPTYPATH gives ENOENT."""
+    os.link("file", "removed")
+    starts = {
+        name: os.open(name, os.O_PATH | os.O_NOFOLLOW)
+        for name in ("file", "removed", "folder", "folder/near")
+    }
+    os.unlink("removed")
+    starts.update(cwd=CWD, closed=CLOSED, pipe=os.pipe()[0])
+    kinds = [os.O_RDONLY, os.O_WRONLY, os.O_RDWR | os.O_NOFOLLOW, os.O_DIRECTORY]
+    kinds += [CREATE, CREATE | os.O_EXCL, os.O_TMPFILE | os.O_RDWR, os.O_PATH]
+    for flags in [*kinds, os.O_WRONLY | os.O_TRUNC]:
+        for name, fd in starts.items():
+            yield f"{name} {flags:o}", reopen(fd, flags)
 
 
 def main(group, parent):
