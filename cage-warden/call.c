@@ -166,6 +166,15 @@ pid_t caller_process(struct call *call)
     return (pid_t)status_field(call, "Tgid", 10);
 }
 
+/* The status is slow to read. The folder of threads has two links, and one for each thread. */
+bool has_one_thread(struct call *call)
+{
+    if (call->status)
+        return status_field(call, "Threads", 10) == 1;
+    struct stat threads;
+    return stat(format(&call->cx, "%d/task", call->thread), &threads) == 0 && threads.st_nlink == 3;
+}
+
 const char *caller_name(struct call *call)
 {
     struct caller *caller = call->caller;

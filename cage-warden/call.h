@@ -120,6 +120,7 @@ long write_bytes(struct call *call, uint64_t address, const void *bytes, size_t 
 /* A number from the caller's /proc status, or ULLONG_MAX. */
 unsigned long long status_field(struct call *call, const char *name, int base);
 pid_t caller_process(struct call *call); /* -1 if it cannot be read */
+bool has_one_thread(struct call *call);
 
 /* The caller's name for itself, or "". It proves nothing. */
 const char *caller_name(struct call *call);

@@ -93,8 +93,7 @@ long add_descriptor_nearby(struct call *call, int fd, bool closes_on_exec)
     pin_together(call);
     size_t processor = (size_t)sched_getcpu();
     cpu_set_t own;
-    if (pins.caller || status_field(call, "Threads", 10) != 1 ||
-        !can_pin_caller(call, processor, &own))
+    if (pins.caller || !has_one_thread(call) || !can_pin_caller(call, processor, &own))
         return add_descriptor(call, fd, closes_on_exec);
     pin(call->thread, processor);
     long result = add_descriptor(call, fd, closes_on_exec);

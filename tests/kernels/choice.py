@@ -28,6 +28,9 @@ LEFT_OUT = {
     "*makes_folders_recursively*": "makes 2,400 folders",
     "*folder_that_comes_and_goes*": "races for thousands of rounds",
     "*few_descriptors*": "starts a run for each limit",
+    "*match_nothing*many*": "makes 100,000 random calls",
+    "*100_000_random*": "makes 100,000 random calls",
+    "*calls_at_once*": "makes thousands of calls in threads",
     "*stay_flat_over_many_execs*": "starts 2,200 programs",
 }
 
