@@ -9,6 +9,7 @@
 #include "cage-warden/files/proc_listing.h"
 #include "cage-warden/inner/runs.h"
 #include "cage-warden/process/restart.h"
+#include "cage-warden/process/signals.h"
 #include "cage-warden/processors.h"
 #include "cage-warden/watch.h"
 
@@ -93,12 +94,6 @@ static bool may_write(const struct call *call, const struct entry_file *file)
 static bool shows_outsiders(const struct call *call)
 {
     return !call->inner && rules_waive(&call->plan->rules, CLASS_PROCESS_ACCESS, "/proc");
-}
-
-static bool is_helper(struct call *call, pid_t pid)
-{
-    return is_thread_of(call, pid, getpid()) ||
-           is_thread_of(call, pid, call->warden->run.proxy_pid);
 }
 
 /* It stands for one process, and leads to nothing once that has gone. So if a file in it opens

@@ -7,10 +7,11 @@
 
 #include <signal.h>
 
-static bool is_helper(struct call *call, pid_t pid)
+/* Each leads a session of its own. */
+bool is_helper(const struct call *call, pid_t pid)
 {
-    return access(format(&call->cx, "self/task/%d", pid), F_OK) == 0 ||
-           access(format(&call->cx, "%d/task/%d", call->warden->run.proxy_pid, pid), F_OK) == 0;
+    pid_t session = pid > 0 ? getsid(pid) : -1;
+    return session > 0 && (session == getpid() || session == call->warden->run.proxy_pid);
 }
 
 static long judge_target(struct call *call, pid_t pid, bool others_too)
@@ -58,7 +59,7 @@ static long judge_signal(struct call *call, pid_t target)
         return judge_target(call, target, others_too);
     if (target == INT_MIN)
         return -ESRCH;
-    /* Each helper leads a session of its own, so its group goes by its pid. */
+    /* A helper's group goes by its pid. */
     if (others_too && target != -1)
         return is_helper(call, -target) ? -EPERM : CONTINUE;
     if (is_owner)

@@ -45,6 +45,21 @@ def test_the_warden_cannot_be_signalled_or_starved_from_inside(box):
 
 
 @pytest.mark.isolated
+@pytest.mark.parametrize("name", ["cage-warden", "cage-proxy", "cage-resolver"])
+def test_signals_same_user_reaches_no_helper(box, name):
+    script = f"""{ATTEMPTS}
+print("ready", flush=True)
+attempt(*(lambda pid=int(word): os.kill(pid, 0) for word in input().split()))"""
+    policy = {"process": {"signals": "same-user"}, "net": {"allow": ["example.com"]}}
+    bystander, before = box.spawn("cat"), living(name)
+    process = box.start(*PYTHON, "-c", script, policy=policy)
+    assert process.line() == "ready"
+    wait_until(lambda: living(name) - before)
+    (helper,) = living(name) - before
+    assert process.finish(f"{bystander.pid} {helper}\n").output == "done\nrefused\n"
+
+
+@pytest.mark.isolated
 def test_the_wardens_memory_and_descriptors_are_out_of_reach(box):
     script = f"""{ATTEMPTS}
 print("ready", flush=True); pid = input()

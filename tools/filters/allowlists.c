@@ -61,7 +61,7 @@ static const char warden[] = ANY_HELPER
     "chmod fchmod fchmodat fchownat utimensat setxattr removexattr faccessat access memfd_create "
     "socketpair listen process_vm_readv process_vm_writev pidfd_open pidfd_getfd "
     "pidfd_send_signal prlimit64 getpgid wait4 waitid getrusage signalfd4 tgkill eventfd2 pipe2 "
-    "sched_setaffinity getcpu "
+    "sched_setaffinity getcpu getsid "
     "ptrace sched_getattr sched_setattr getxattr getxattrat getpeername open_tree move_mount "
     "umount2 "
     /* for System V IPC */
