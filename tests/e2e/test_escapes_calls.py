@@ -1,5 +1,6 @@
 """Canaries: the hard-deny classes that are rules about system calls."""
 
+import fcntl
 import os
 import platform
 import select
@@ -13,7 +14,7 @@ from harness import AT_FDCWD, DENIED, Returned, as_root, opening, write
 
 REFUSED = {"EPERM", "EACCES", "ENOSYS"}
 CLONE_NEWUSER, SIGCHLD = 0x10000000, 17
-PTRACE_SEIZE = 0x4206
+PTRACE_SEIZE, F_SETDELEG = 0x4206, 1040
 
 
 def check_class(box, name, calls, refused=REFUSED, **keywords):
@@ -185,6 +186,21 @@ def test_an_outside_process_cannot_be_starved(box, bystander):
     ]
     assert set(box.calls(*calls)) <= REFUSED | {"ESRCH"}
     assert set(box.calls(*calls, caged=False)) == {"ok"}
+
+
+@pytest.mark.parametrize("kind", ["lease", "delegation"])
+def test_no_lease_can_hold_up_a_writer_outside(box, kind):
+    requests = {
+        "lease": (fcntl.F_SETLEASE, fcntl.F_RDLCK),
+        "delegation": (F_SETDELEG, struct.pack("IHH", 0, fcntl.F_RDLCK, 0)),
+    }
+    file = write(box.outside / "file")
+    calls = [opening(file), ("fcntl", Returned(0), *requests[kind])]
+    assert box.call(*calls, options=["--read", file]) == "EPERM"
+    control = box.call(*calls, caged=False)
+    if (kind, control) == ("delegation", "EINVAL"):
+        pytest.skip("this kernel has no F_SETDELEG")
+    assert control == "ok"
 
 
 def test_the_hosts_shared_memory_is_out_of_reach(box):

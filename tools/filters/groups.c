@@ -98,6 +98,7 @@ const struct source_pattern source_patterns[] = {
     IOCTL_TYPE(CALLS_FILE_CONTROL, 0xbc), /* bcachefs */
     IOCTL_TYPE(CALLS_FILE_CONTROL, 0xf5), /* F2FS */
     FCNTL(CALLS_FILE_CONTROL, F_SETLEASE),
+    FCNTL(CALLS_FILE_CONTROL, 1040), /* F_SETDELEG: a lease, also on a folder */
     FCNTL(CALLS_FILE_CONTROL, F_SET_RW_HINT),
     {CALLS_FILE_CONTROL, "file_setattr", ANY},
 
