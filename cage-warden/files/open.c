@@ -34,7 +34,9 @@
 #define PASSED_FLAGS                                                                               \
     (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC | O_DSYNC |           \
      O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_TMPFILE)
-#define KNOWN_FLAGS (PASSED_FLAGS | O_CLOEXEC | O_NOCTTY | O_ASYNC | O_PATH | KERNEL_O_LARGEFILE)
+#define KNOWN_FLAGS                                                                                \
+    (PASSED_FLAGS | O_CLOEXEC | O_NOCTTY | O_ASYNC | O_PATH | KERNEL_O_LARGEFILE |                 \
+     KERNEL_O_EMPTYPATH)
 #define KNOWN_RESOLVE                                                                              \
     (RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH |             \
      RESOLVE_IN_ROOT | RESOLVE_CACHED)
@@ -442,8 +444,8 @@ static long read_open_how(struct call *call, const struct file_request *r, struc
         return error;
     if (how->flags & ~(uint64_t)KNOWN_FLAGS || how->resolve & ~(uint64_t)KNOWN_RESOLVE)
         return -EINVAL;
-    syscall(SYS_openat2, AT_FDCWD, "", how, sizeof *how);
-    return errno == ENOENT ? 0 : -errno;
+    syscall(SYS_openat2, -1, "", how, sizeof *how); /* which can open nothing */
+    return errno == ENOENT || errno == EBADF ? 0 : -errno;
 }
 
 /* The filter cannot see the flags, so its rules for openat are applied here. */

@@ -79,6 +79,7 @@ def test_openat2_for_a_path_alone_gives_the_file_or_says_enosys(box, preset):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_an_open_of_a_descriptor_itself_gives_the_same_results_as_uncaged(box, preset):
+    need("openat2")
     bare, caged = play(box, "reopening", preset)
     assert caged == bare
 

@@ -247,8 +247,8 @@ def cachestat():
     yield "closed", call(CACHESTAT, CLOSED, whole, counts, 0)
 
 
-def reopen(fd, flags):
-    new = call(OPENAT, fd, "", flags | O_EMPTYPATH, 0o600)
+def reopen(number, fd, *arguments):
+    new = call(number, fd, "", *arguments)
     if isinstance(new, str):
         return new
     st, access = os.fstat(new), fcntl.fcntl(new, fcntl.F_GETFL) & os.O_ACCMODE
@@ -258,7 +258,7 @@ def reopen(fd, flags):
 
 
 def reopening():
-    """A kernel without O_EMPTYPATH gives ENOENT."""
+    """A kernel without O_EMPTYPATH gives ENOENT, and from openat2 EINVAL."""
     os.link("file", "removed")
     starts = {
         name: os.open(name, os.O_PATH | os.O_NOFOLLOW)
@@ -270,7 +270,10 @@ def reopening():
     kinds += [CREATE, CREATE | os.O_EXCL, os.O_TMPFILE | os.O_RDWR, os.O_PATH]
     for flags in [*kinds, os.O_WRONLY | os.O_TRUNC]:
         for name, fd in starts.items():
-            yield f"{name} {flags:o}", reopen(fd, flags)
+            yield f"{name} {flags:o}", reopen(OPENAT, fd, flags | O_EMPTYPATH, 0o600)
+    for flags in os.O_RDONLY, os.O_WRONLY:
+        arguments = how(flags | O_EMPTYPATH, resolve=BENEATH)
+        yield f"openat2 {flags}", reopen(OPENAT2, starts["file"], arguments, 24)
 
 
 def main(group, parent):
