@@ -125,7 +125,7 @@ static bool take_undo(const struct given *g)
 static cJSON *home_value(const char *word)
 {
     if (streq(word, home_words[HOME_NONE]))
-        return cJSON_CreateFalse();
+        return cJSON_CreateBool(false);
     if (streq(word, home_words[HOME_PROJECT]) || streq(word, home_words[HOME_COMMAND]))
         return cJSON_CreateString(word);
     cJSON *named = cJSON_CreateObject();
@@ -154,7 +154,7 @@ static bool take_credential(const struct given *g)
         return fail(g->cx, "usage", "--credential needs NAME=HOST, and not the key itself");
     cJSON *credential = cJSON_CreateObject();
     json_add(credential, "env", cJSON_CreateString(given.name));
-    json_add(credential, "hosts", cJSON_CreateStringArray(&given.value, 1));
+    json_add(cJSON_AddArrayToObject(credential, "hosts"), NULL, cJSON_CreateString(given.value));
     return append(g, "net", "credentials", credential);
 }
 

@@ -82,7 +82,7 @@ void describe_cage(struct ctx *cx, cJSON *object, const struct cage *cage, bool 
             json_add_text(cx, item, "path", waiver->path);
         json_add_text(cx, item, "remedy", "removing the waiver from the policy");
     }
-    cJSON_AddBoolToObject(object, "enforced_as_written", enforced_as_written(plan));
+    json_add(object, "enforced_as_written", cJSON_CreateBool(enforced_as_written(plan)));
 }
 
 static bool send_line(struct ctx *cx, int fd, const cJSON *event)

@@ -48,7 +48,7 @@ static cJSON *string_set(struct ctx *cx, const strings *list)
 static cJSON *write_flag(struct ctx *cx, const struct policy *policy, const struct key *key)
 {
     (void)cx;
-    return *(const bool *)field(policy, key) ? cJSON_CreateTrue() : NULL;
+    return *(const bool *)field(policy, key) ? cJSON_CreateBool(true) : NULL;
 }
 
 static cJSON *write_choice(struct ctx *cx, const struct policy *policy, const struct key *key)
@@ -81,7 +81,7 @@ static cJSON *write_paths(struct ctx *cx, const struct policy *policy, const str
         if (rule->match != MATCH_TREE || rule->optional)
             put(&object, match_names[rule->match], path);
         if (rule->optional)
-            put(&object, "optional", cJSON_CreateTrue());
+            put(&object, "optional", cJSON_CreateBool(true));
         put(&list, NULL, object ? object : path);
     }
     return list;
@@ -160,7 +160,7 @@ static cJSON *write_credentials(struct ctx *cx, const struct policy *policy, con
         put(&object, "env", cJSON_CreateString(credential->env));
         put(&object, "hosts", host_set(cx, &credential->hosts));
         if (credential->optional)
-            put(&object, "optional", cJSON_CreateTrue());
+            put(&object, "optional", cJSON_CreateBool(true));
         put(&list, NULL, object);
     }
     return list;

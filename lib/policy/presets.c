@@ -14,7 +14,7 @@ static const char *next_preset(const char *item)
 static struct preset preset_at(struct ctx *cx, const char *item)
 {
     size_t length = strcspn(item, "@");
-    int version = (int)strtoll(item + length + 1, NULL, 10);
+    int version = (int)strtoull(item + length + 1, NULL, 10);
     return (struct preset){substring(cx, item, length), version, item, data_next(item)};
 }
 

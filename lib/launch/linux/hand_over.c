@@ -15,7 +15,8 @@ bool launch_needs_hand_over(const struct options *options)
     if (!is_plain_launcher)
         return false;
     /* Now, as a policy's descriptor is closed by the time that the command line's layer is read. */
-    if (cJSON_GetObjectItem(cJSON_GetObjectItem(options->layer, "net"), "credentials"))
+    const cJSON *net = cJSON_GetObjectItemCaseSensitive(options->layer, "net");
+    if (cJSON_GetObjectItemCaseSensitive(net, "credentials"))
         return true;
     return wants_approval(options) || options->violations;
 }
