@@ -128,6 +128,23 @@ def test_a_read_only_descriptor_cannot_change_a_files_flags(box):
     pytest.skip("the scratch file system has no file flags")
 
 
+def test_requests_of_rarer_file_systems_reach_none(box):
+    """OCFS2's copy by path, and a change each of ZFS, Ceph and SMB. None is mounted."""
+    file = box.outside / "file"
+    requests = [0x40186F04, 0x40088302, 0x40289702, 0xCF04]
+    calls = [opening(file), *(("ioctl", Returned(0), n, 0) for n in requests)]
+    assert box.calls(*calls, caged=False) == ["ok"] + ["ENOTTY"] * 4
+    assert box.calls(*calls, options=["--read", file]) == ["ok"] + ["EPERM"] * 4
+
+
+@pytest.mark.parametrize(
+    "name, number", [("pagemap", 0xC0606610), ("maps", 0xC0686611)]
+)
+def test_queries_of_own_memory_do_not_count_as_changes(box, name, number):
+    calls = opening(f"/proc/self/{name}"), ("ioctl", Returned(0), number, bytes(104))
+    assert box.call(*calls) == box.call(*calls, caged=False) != "EPERM"
+
+
 def test_secrets_stay_hidden_under_a_grant_of_the_home(box):
     policy = {"fs": {"read": ["~"]}}
     reads = [opening(box.home / name) for name in ["notes/todo.txt", *SECRET_FILES]]

@@ -9,7 +9,7 @@ import socket
 import struct
 
 import pytest
-from harness import DENIED, T1, T2, acting_as, scratch_folder, write
+from harness import DENIED, T1, T2, Returned, acting_as, scratch_folder, write
 from mocks import PUBLIC
 from test_lifetime import living
 from test_sockets import NETS, Peer, free_port, need_ipv6
@@ -333,3 +333,15 @@ def test_a_policy_file_in_the_workspace_does_not_show_the_upstreams_credentials(
         policy = write(box.workspace / "policy.json", text.replace("USER", user))
         result = box.launch(policy, "--", "cat", policy)
         assert result.caged and ("upstream" in result.stdout) == readable, result
+
+
+@pytest.mark.hosts(*T2)
+@pytest.mark.parametrize("option", [14, 32, 38], ids=["md5", "md5-ext", "tcp-ao"])
+def test_a_run_cannot_sign_its_tcp_with_a_key_of_its_own(box, option):
+    calls = [("socket", socket.AF_INET, socket.SOCK_STREAM, 0)]
+    calls += [("setsockopt", Returned(0), socket.IPPROTO_TCP, option, bytes(4), 4)]
+    assert box.call(*calls, options=["--net", "loopback"]) == "ENOPROTOOPT"
+    control = box.call(*calls, caged=False)
+    if control == "ENOPROTOOPT":
+        pytest.skip("this kernel lacks the option")
+    assert control == "EINVAL"  # the kernel has read the key, which is too short

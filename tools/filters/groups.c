@@ -41,6 +41,8 @@
 #define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | \
                     CLONE_NEWUTS | CLONE_NEWCGROUP)
 
+#define EMPTY_MOUNTS 0x00100000 /* UNSHARE_EMPTY_MNTNS; to clone, the bit means something else */
+
 #define SIGNALLING "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 #define TUNING "prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr"
 enum { IOPRIO_WHO_PROCESS = 1 };
@@ -64,7 +66,7 @@ const struct source_pattern source_patterns[] = {
     {CALLS_MOUNTING, "setns chroot pivot_root mount umount2 open_tree move_mount fsopen fsconfig "
                      "fsmount fspick mount_setattr open_tree_attr", ANY},
     {CALLS_NEW_NAMESPACE, "clone", .tests = {HAS(0, NAMESPACES)}},
-    {CALLS_NEW_NAMESPACE, "unshare", .tests = {HAS(0, NAMESPACES | CLONE_NEWTIME)}},
+    {CALLS_NEW_NAMESPACE, "unshare", .tests = {HAS(0, NAMESPACES | CLONE_NEWTIME | EMPTY_MOUNTS)}},
 
     IOCTL(CALLS_TERMINAL_INJECTION, TIOCSTI),
     IOCTL(CALLS_TERMINAL_INJECTION, TIOCLINUX),
@@ -90,13 +92,20 @@ const struct source_pattern source_patterns[] = {
     IOCTL(CALLS_FILE_QUERY, 0x801c581f), /* FS_IOC_FSGETXATTR */
     IOCTL(CALLS_FILE_QUERY, 0x40049409), /* FICLONE */
     IOCTL(CALLS_FILE_QUERY, 0x4020940d), /* FICLONERANGE */
+    IOCTL(CALLS_FILE_QUERY, 0xc0606610), /* PAGEMAP_SCAN */
+    IOCTL(CALLS_FILE_QUERY, 0xc0686611), /* PROCMAP_QUERY */
     IOCTL_TYPE(CALLS_FILE_CONTROL, 'f'),  /* generic, ext4 */
     IOCTL_TYPE(CALLS_FILE_CONTROL, 'v'),
     IOCTL_TYPE(CALLS_FILE_CONTROL, 'X'),  /* XFS */
     IOCTL_TYPE(CALLS_FILE_CONTROL, 'r'),  /* FAT */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 0x83), /* ZFS */
     IOCTL_TYPE(CALLS_FILE_CONTROL, 0x94), /* Btrfs */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 0x97), /* Ceph */
     IOCTL_TYPE(CALLS_FILE_CONTROL, 0xbc), /* bcachefs */
+    IOCTL_TYPE(CALLS_FILE_CONTROL, 0xcf), /* SMB */
     IOCTL_TYPE(CALLS_FILE_CONTROL, 0xf5), /* F2FS */
+    /* OCFS2_IOC_REFLINK copies any file by its path. Devices share the rest of its type. */
+    IOCTL(CALLS_FILE_CONTROL, 0x40186f04),
     FCNTL(CALLS_FILE_CONTROL, F_SETLEASE),
     FCNTL(CALLS_FILE_CONTROL, 1040), /* F_SETDELEG: a lease, also on a folder */
     FCNTL(CALLS_FILE_CONTROL, F_SET_RW_HINT),
@@ -201,6 +210,7 @@ const struct source_pattern source_patterns[] = {
     OPTION(IPPROTO_TCP, TCP_ULP),
     OPTION(IPPROTO_TCP, TCP_MD5SIG),
     OPTION(IPPROTO_TCP, TCP_MD5SIG_EXT),
+    OPTION(IPPROTO_TCP, 38), /* TCP_AO_ADD_KEY, which would take the place of our MD5 key */
     OPTION(IPPROTO_IPV6, IPV6_ADDRFORM),
     OPTION(SOL_SOCKET, SO_BINDTODEVICE),
     OPTION(SOL_SOCKET, SO_BINDTOIFINDEX),
