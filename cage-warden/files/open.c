@@ -418,6 +418,8 @@ static long open_for_caller(struct call *call, const struct file_request *r, int
     }
     if (!*r->path && !reopens_descriptor(flags))
         return refuse_text_to_open(call, -ENOENT);
+    if (!*r->path && r->dir == AT_FDCWD) /* which may have a stand-in */
+        lookup.text = ".";
 
     long result = find_and_open(call, lookup, flags, mode);
     if (result >= 0 || result == ANSWERED_LATER)
