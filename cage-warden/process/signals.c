@@ -7,11 +7,13 @@
 
 #include <signal.h>
 
-/* Each leads a session of its own. */
+/* Each leads a session of its own, though the linker may not have made its own yet. */
 bool is_helper(const struct call *call, pid_t pid)
 {
+    const struct run *run = &call->warden->run;
     pid_t session = pid > 0 ? getsid(pid) : -1;
-    return session > 0 && (session == getpid() || session == call->warden->run.proxy_pid);
+    return session > 0 &&
+           (session == getpid() || session == run->proxy_pid || pid == run->undo.linker_pid);
 }
 
 static long judge_target(struct call *call, pid_t pid, bool others_too)

@@ -3,7 +3,7 @@
 
 #include "cage-warden/call.h"
 
-/* Whether it is the warden or the proxy, or a thread or a child that one of them has for itself. */
+/* Whether it is the warden, the proxy or the linker, or a thread or a child of their own. */
 bool is_helper(const struct call *call, pid_t pid);
 
 long on_signal(struct call *call);

@@ -186,6 +186,7 @@ void flat_run(struct flat *flat, struct run *run)
     FLAT(flat, run->direct_relay);
     FLAT(flat, run->undo.journals);
     FLAT(flat, run->undo.linker);
+    FLAT(flat, run->undo.linker_pid);
     FLAT(flat, run->undo.host_journals);
     FLAT(flat, run->undo.for_linker);
     FLAT(flat, run->undo.limits);

@@ -15,6 +15,7 @@ struct journal_limits {
 struct run_undo {
     int journals;
     int linker;        /* T1: the warden's channel to it */
+    pid_t linker_pid;  /* or 0 */
     int host_journals; /* T1: on the host's mounts; only the linker inherits it */
     bool for_linker;   /* the warden has passed the run on, and its reader is the linker */
     struct journal_limits limits;

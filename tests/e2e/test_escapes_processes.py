@@ -45,14 +45,17 @@ def test_the_warden_cannot_be_signalled_or_starved_from_inside(box):
 
 
 @pytest.mark.isolated
-@pytest.mark.parametrize("name", ["cage-warden", "cage-proxy", "cage-resolver"])
-def test_signals_same_user_reaches_no_helper(box, name):
+@pytest.mark.parametrize("kind", ["warden", "proxy", "resolver", "linker"])
+def test_signals_same_user_reaches_no_helper(box, kind):
+    if (kind, box.tier) == ("linker", "t2"):
+        pytest.skip("only T1 has a linker")
+    name, options = f"cage-{kind}", ["--undo"] * (kind == "linker")
     script = f"""{ATTEMPTS}
 print("ready", flush=True)
 attempt(*(lambda pid=int(word): os.kill(pid, 0) for word in input().split()))"""
     policy = {"process": {"signals": "same-user"}, "net": {"allow": ["example.com"]}}
     bystander, before = box.spawn("cat"), living(name)
-    process = box.start(*PYTHON, "-c", script, policy=policy)
+    process = box.start(*PYTHON, "-c", script, policy=policy, options=options)
     assert process.line() == "ready"
     wait_until(lambda: living(name) - before)
     (helper,) = living(name) - before

@@ -74,7 +74,7 @@ bool warden_start_linker(struct ctx *cx, struct run_undo *undo)
     if (!helper_prepare(cx, HELPER_WARDEN, &(descriptors){&undo->host_journals, 1, 0}, &launch))
         return false;
     struct spawn *spawn = spawn_orphan(cx, &launch, 0);
-    if (!spawn || spawn_finish(spawn) < 0)
+    if (!spawn || (undo->linker_pid = spawn_finish(spawn)) < 0)
         return helper_failed(cx, HELPER_WARDEN);
     undo->linker = helper_channel(&launch);
     return true;
