@@ -34,7 +34,7 @@ fi
 release=${package#linux-image-}
 # A newer kernel has its image and its modules in packages of their own.
 mapfile -t parts < <(dependencies "$package" 'linux-(base|binary|modules)-[0-9]')
-apt-get -qq "${apt[@]}" download "${parts[@]:-$package}"
+apt-get -qq "${apt[@]}" download "$package" "${parts[@]}"
 
 # The guests need none of the largest drivers.
 for archive in ./*.deb; do
@@ -45,7 +45,7 @@ done
 
 depmod -b package "$release"
 modprobe -d package -S "$release" -C /dev/null --show-depends -a virtio_pci virtio_blk \
-    9pnet_virtio 9p crypto-crc32c ext4 unix_diag tcp_diag |
+    9pnet_virtio 9p crypto-crc32c ext4 overlay unix_diag tcp_diag |
     awk '$1 == "insmod" && !/crc32c-intel/ && !seen[$2]++ { print $2 }' | nl -nrz |
     while read -r order module; do
         xz -dcf "$module" >"initramfs/modules/$order.ko"
