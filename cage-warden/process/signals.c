@@ -11,7 +11,9 @@
 bool is_helper(const struct call *call, pid_t pid)
 {
     const struct run *run = &call->warden->run;
-    pid_t session = pid > 0 ? getsid(pid) : -1;
+    pid_t session = pid > 0 ? getsid(pid) : 0;
+    if (session < 0) /* a security module may keep it from us */
+        return errno != ESRCH;
     return session > 0 &&
            (session == getpid() || session == run->proxy_pid || pid == run->undo.linker_pid);
 }
