@@ -14,7 +14,7 @@ from harness import AT_FDCWD, DENIED, Returned, as_root, opening, write
 
 REFUSED = {"EPERM", "EACCES", "ENOSYS"}
 CLONE_NEWUSER, SIGCHLD = 0x10000000, 17
-PTRACE_SEIZE, F_SETDELEG = 0x4206, 1040
+PTRACE_SEIZE, F_SETDELEG, UNSHARE_EMPTY_MNTNS = 0x4206, 1040, 0x00100000
 
 
 def check_class(box, name, calls, refused=REFUSED, **keywords):
@@ -186,6 +186,15 @@ def test_an_outside_process_cannot_be_starved(box, bystander):
     ]
     assert set(box.calls(*calls)) <= REFUSED | {"ESRCH"}
     assert set(box.calls(*calls, caged=False)) == {"ok"}
+
+
+def test_an_empty_mount_namespace_is_refused_by_the_filter(box):
+    call = "unshare", UNSHARE_EMPTY_MNTNS
+    assert box.call(call) == "EPERM"
+    control = box.call(call, caged=False)
+    if control == "EPERM":
+        pytest.skip("this kernel refuses a user the flag even without a cage")
+    assert control == "EINVAL"
 
 
 @pytest.mark.parametrize("kind", ["lease", "delegation"])

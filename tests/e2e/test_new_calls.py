@@ -84,6 +84,14 @@ def test_an_open_of_a_descriptor_itself_gives_the_same_results_as_uncaged(box, p
     assert caged == bare
 
 
+def test_an_open_of_the_working_folder_itself_finds_the_runs_tmp(box):
+    unnamed = ("openat", CWD, "", os.O_TMPFILE | os.O_RDWR | O_EMPTYPATH, 0o600)
+    control = box.call(("chdir", "/tmp"), unnamed, caged=False)
+    if control == "ENOENT":
+        pytest.skip("this kernel has no O_EMPTYPATH")
+    assert box.call(("chdir", "/tmp"), unnamed) == control == "ok"
+
+
 def new(name, *arguments):
     return (NUMBERS[name], *arguments)
 
