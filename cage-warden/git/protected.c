@@ -8,7 +8,6 @@
 #include "rules/may.h"
 #include "rules/table.h"
 
-#include <fnmatch.h>
 #include <pthread.h>
 #include <search.h>
 
@@ -138,7 +137,7 @@ static enum protected_kind kind_in_git(struct call *call, const char *path)
                 return known->kind;
     } else if (streq(path_name(folder), "hooks") &&
                is_free_folder(call, path_parent(&call->cx, folder))) {
-        return fnmatch("*.sample", name, 0) ? GIT_HOOK : GIT_SAMPLE;
+        return is_sample_hook(name) ? GIT_SAMPLE : GIT_HOOK;
     }
     return GIT_OTHER;
 }

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cagectl/undo/show.h"
+#include "rules/handoff.h"
 
 #include <fnmatch.h>
 
@@ -102,8 +103,8 @@ bool runs_later(struct showing *s, const struct shown_change *change)
 {
     const struct file_state *new = new_state(change);
     const char *name = change->item->name;
-    bool is_git_sample = fnmatch("*/.git/hooks/*.sample", change->path, 0) == 0;
-    if (change->kind == REMOVED || is_git_sample)
+    bool is_hook = fnmatch("*/.git/hooks/*", change->path, 0) == 0;
+    if (change->kind == REMOVED || (is_hook && is_sample_hook(path_name(change->path))))
         return false;
     if (is_executable(new) && (changes_contents(change) || !is_executable(old_state(change))))
         return true;

@@ -141,6 +141,13 @@ static bool starts_inert(const struct rules *rules, const char *at)
     return false;
 }
 
+/* gitoxide, and so Jujutsu, adds a pointer to the manual. */
+bool is_sample_hook(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return (suffix && streq(suffix, ".sample")) || streq(name, "docs.url");
+}
+
 bool is_inert(const struct rules *rules, const char *path)
 {
     for (const char *at = path; at; at = next_name(at))

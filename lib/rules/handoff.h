@@ -27,6 +27,9 @@ bool is_git_folder(struct ctx *cx, const struct rules *rules, const char *folder
 
 bool lies_below_git_folder(struct ctx *cx, const struct rules *rules, const char *path);
 
+/* Whether a new repository's "hooks" may hold the name, which git never runs. */
+bool is_sample_hook(const char *name);
+
 /* Whether the last two names are those of a file that can run nothing. */
 bool is_inert(const struct rules *rules, const char *path);
 /* The name of such a file in a folder that is called `name`, or NULL. */

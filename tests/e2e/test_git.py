@@ -90,6 +90,16 @@ def test_the_workspace_itself_becomes_a_repository_with_its_protected_files(box)
     assert result.output == "the user'sthe user'strue\n.envrc\n.git\n"
 
 
+@both_tiers
+def test_a_new_repository_takes_gitoxides_template(box):
+    script = """git init -q --template= new; mkdir new/.git/hooks; cd new/.git/hooks
+        for name in docs.url pre-commit.sample pre-commit pre-commit.url; do
+            echo text >$name || :
+        done
+        ls"""
+    assert box.sh(script).output == "docs.url\npre-commit.sample\n"
+
+
 COMMANDS = ["switch other", "merge other", "reset --hard other", "rebase other"]
 COMMANDS += ["cherry-pick other~1", "checkout other -- .", "pull . other"]
 
