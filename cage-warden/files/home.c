@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cage-warden/files/redirect.h"
+#include "cage-warden/files/way_listing.h"
 
 bool is_in_private_home(struct call *call, const struct place *place)
 {
@@ -71,13 +72,15 @@ long on_getcwd(struct call *call)
 {
     const struct private_home *home = &call->plan->home;
     const char *cwd = "";
-    if (read_link(call, AT_FDCWD, format(&call->cx, "%d/cwd", call->thread), &cwd) ||
-        !lies_in_home_files(call->plan, cwd))
+    if (read_link(call, AT_FDCWD, format(&call->cx, "%d/cwd", call->thread), &cwd))
+        return CONTINUE;
+    const char *way = listed_way(call->plan, cwd);
+    if (!way && !lies_in_home_files(call->plan, cwd))
         return CONTINUE;
     struct stat st;
     if (stat(format(&call->cx, "%d/cwd", call->thread), &st) < 0 || !st.st_nlink)
         return CONTINUE; /* it was removed */
-    cwd = concatenated(&call->cx, home->path, cwd + strlen(home->files));
+    cwd = way ? way : concatenated(&call->cx, home->path, cwd + strlen(home->files));
     size_t bytes = strlen(cwd) + 1;
     if (bytes > call->data.args[1])
         return -ERANGE;

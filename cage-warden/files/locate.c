@@ -8,6 +8,7 @@
 #include "cage-warden/files/plain_paths.h"
 #include "cage-warden/files/proc.h"
 #include "cage-warden/files/redirect.h"
+#include "cage-warden/files/way_listing.h"
 #include "cage-warden/inner/runs.h"
 #include "cage-warden/watch.h"
 
@@ -89,6 +90,10 @@ static long jump_to(struct walk *w, const struct place *place)
         return -ENOTDIR;
     if (!place->path)
         return -EACCES;
+    if (place->redirected) {
+        note_translation(w);
+        w->redirected = true;
+    }
     w->length = 0;
     long error = extend_path(w, place->path);
     return error ? error : move_to(w, fcntl(place->object, F_DUPFD_CLOEXEC, 0));
@@ -278,7 +283,10 @@ static long step(struct walk *w, const char **text)
     if (error)
         return error;
 
-    copy_download(w->call, w->folder, format(&cx, "%.*s/%s", (int)w->length, w->path, name));
+    const char *path = format(&cx, "%.*s/%s", (int)w->length, w->path, name);
+    if (is_top_of_listings(w->call->plan, path))
+        return may_redirect(w) ? redirect_to(w, "/") : -ENOENT;
+    copy_download(w->call, w->folder, path);
 
     /* The run's /proc shows a process only once it has started a program. */
     long long pid;
@@ -426,6 +434,9 @@ static long find_last_name(struct walk *w, struct place *place)
         bool slash = strchr(place->name, '/');
         if (slash && lookup->creates)
             return -EISDIR;
+        /* A program that empties the scratch space would be led on into the workspace. */
+        if (is_top_of_listings(call->plan, place->path))
+            return -ENOENT;
         bool wants_new_name = lookup->creates && lookup->last == LAST_STAY;
         if (!wants_new_name)
             copy_download(call, w->folder, place->path);

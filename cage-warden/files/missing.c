@@ -24,6 +24,11 @@ static bool is_usual(const struct plan *plan, const char *path)
     return stand_in_for(plan, path) || stood_in_for(plan, path);
 }
 
+bool is_on_way(const struct plan *plan, const char *path)
+{
+    return leads_to_grant(plan, path) || is_usual(plan, path);
+}
+
 bool looks_missing(struct call *call, const char *path)
 {
     const struct plan *plan = call->plan;
@@ -37,5 +42,5 @@ bool looks_missing(struct call *call, const char *path)
     EACH (grant, plan->grants)
         if (path_within(path, grant->path))
             return false;
-    return !leads_to_grant(plan, path) && !is_usual(plan, path);
+    return !is_on_way(plan, path);
 }

@@ -14,6 +14,7 @@
 #include "cage-warden/files/reads.h"
 #include "cage-warden/files/terminals.h"
 #include "cage-warden/files/undo.h"
+#include "cage-warden/files/way_listing.h"
 #include "cage-warden/git/admit.h"
 #include "cage-warden/git/changes.h"
 #include "cage-warden/git/commands.h"
@@ -278,6 +279,9 @@ static long open_denied(struct call *call, struct opening *o, enum right right,
         place->folder = -1;
         return error || !may_reopen_to_read(call, place) ? LOOK_AGAIN : open_existing(call, o);
     }
+    int listing = right == MAY_READ && !verdict.rule ? open_way_listing(call, place) : -1;
+    if (listing >= 0)
+        return hand_over(call, o, hold(call, listing));
     if (is_reopened || place->by_descriptor)
         return CONTINUE;
     if (o->flags & O_TRUNC && takes_draft(call, place))

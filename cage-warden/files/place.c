@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/files/way_listing.h"
 #include "cage-warden/inner/verdicts.h"
 
 #include <inttypes.h>
@@ -136,6 +137,17 @@ static void adopt_path(struct call *call, const char *path, struct place *place)
         place->in_memory = after(path, "/memfd:") && !place->st.stx_nlink;
 }
 
+static long leave_listing(struct call *call, struct place *place)
+{
+    const char *way = place->path ? listed_way(call->plan, place->path) : NULL;
+    if (!way)
+        return 0;
+    place->path = way;
+    place->redirected = true;
+    place->object = hold(call, open_direct(AT_FDCWD, way, O_PATH | O_DIRECTORY, 0));
+    return place->object < 0 ? -errno : examine(place->object, "", &place->st);
+}
+
 long locate_behind(struct call *call, int dir, const char *link, struct place *place)
 {
     *place = (struct place){.folder = -1, .exists = true, .by_descriptor = true};
@@ -156,7 +168,7 @@ long locate_behind(struct call *call, int dir, const char *link, struct place *p
         adopt_path(call, path, place);
     else
         place->in_memory = S_ISFIFO(mode) || S_ISSOCK(mode);
-    return 0;
+    return leave_listing(call, place);
 }
 
 long locate_descriptor(struct call *call, int fd, struct place *place)

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/files/way_listing.h"
 #include "plan/host.h"
 #include "plan/way.h"
 #include "rules/table.h"
@@ -142,6 +143,8 @@ bool names_redirection(const struct plan *plan, const char *absolute_path)
                 return true;
             *end = '/';
             end = name + length;
+            if (streq(name, WAY_LISTINGS) && is_top_of_listings(plan, folder))
+                return true;
         }
     }
     return stand_in_for(plan, folder) != NULL;
