@@ -33,7 +33,8 @@ bool takes_draft(struct call *call, const struct place *place)
     enum protected_kind kind = exception_for(call, place->path).kind;
     if (kind == NOT_JUDGED || kind == GIT_SUBFOLDER || kind == GIT_SAMPLE || kind == GIT_OTHER)
         return false;
-    if (kind == GIT_CONFIG && !place->exists && streq(path_name(place->path), "config"))
+    bool is_config = kind == GIT_CONFIG && streq(path_name(place->path), "config");
+    if (is_config && (!place->exists || was_made(place->path)))
         return true;
     return is_git(call);
 }
@@ -124,8 +125,10 @@ static long close_draft(struct call *call, struct draft draft)
     struct file_request request = {.dir = hold(call, draft.fd),
                                    .path = own(&call->cx, draft.path, free)};
     long error = draft.spoilt ? 0 : run_guard(call, place_draft, &request);
-    if (error == -EACCES)
+    if (error == -EACCES && is_git(call))
         stop_command(call);
+    else if (error == -EACCES && call->denial.target) /* many programs ignore what close returns */
+        tell_refusal(call, "The file is as before. If you want this change, make it outside.");
     return error ? error : CONTINUE;
 }
 

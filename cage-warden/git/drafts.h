@@ -5,7 +5,8 @@
 
 #include "cage-warden/files/place.h"
 
-/* Others than git get one only for a new repository's config, and EACCES at once for the rest. */
+/* Others than git get one only for a config that is new or that the run has made, and EACCES at
+ * once for the rest. */
 bool takes_draft(struct call *call, const struct place *place);
 long open_draft(struct call *call, const struct place *place, int flags, mode_t mode);
 

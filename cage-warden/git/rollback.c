@@ -161,17 +161,14 @@ static const char *remedy(struct call *call, const struct command *command, bool
     return "`cagectl explain` says what would allow it.";
 }
 
-static void tell_user(struct call *call, const struct command *command, bool is_tracked, bool whole)
+void tell_refusal(struct call *call, const char *sequel)
 {
     struct ctx *cx = &call->cx;
     const char *reason =
         call->reason ? call->reason : format(cx, "the rule is %s", call->denial.rule);
-    const char *text =
-        format(cx, "cage-exec: git may not change %s: %s.\ncage-exec: %s %s\n",
-               printable(cx, call->denial.target), printable(cx, reason),
-               whole ? "All that the command had changed is as before."
-                     : "Only some of its changes could be taken back; see `git status`.",
-               remedy(call, command, is_tracked));
+    const char *text = format(cx, "cage-exec: %s may not change %s: %s.\ncage-exec: %s\n",
+                              printable(cx, caller_name(call)), printable(cx, call->denial.target),
+                              printable(cx, reason), sequel);
     int fd = open_standard_error(call);
     if (fd >= 0)
         fd_write_all(fd, text, strlen(text));
@@ -221,7 +218,9 @@ void stop_command(struct call *call)
     be_alone(call);
     bool whole = lock_trees(call) && take_back(call, command);
     unlock_trees(call);
-    tell_user(call, command, is_tracked, whole);
+    const char *state = whole ? "All that the command had changed is as before."
+                              : "Only some of its changes could be taken back; see `git status`.";
+    tell_refusal(call, format(&call->cx, "%s %s", state, remedy(call, command, is_tracked)));
     if (fails_by_itself(call, command->root))
         return;
     /* The one signal on which git ends, and about which no shell says anything. */

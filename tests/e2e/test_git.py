@@ -100,6 +100,32 @@ def test_a_new_repository_takes_gitoxides_template(box):
     assert box.sh(script).output == "docs.url\npre-commit.sample\n"
 
 
+@both_tiers
+def test_any_program_can_rewrite_the_config_of_a_repository_that_the_run_made(box):
+    """As Jujutsu does when it clones. It ignores the result of close."""
+    box.make_repository()
+    script = """if True:
+        import subprocess
+        def add(top, text):
+            old = open(f"{top}/.git/config").read()
+            try:
+                with open(f"{top}/.git/config", "w") as config:
+                    config.write(old + text)
+            except PermissionError:
+                print("refused")
+        subprocess.run(["git", "init", "-q", "new"])
+        add("new", "[user]\\nname = New\\n")
+        add("new", "[core]\\npager = planted\\n")
+        add(".", "[user]\\nname = New\\n")
+    """
+    result = box.python(script)
+    assert result.output == "refused\nrefused\n"
+    assert f"may not change {box.workspace}/new/.git/config:" in result.stderr
+    settings = box.git("config", "-l", "--local", cwd=box.workspace / "new")
+    assert "user.name=New" in settings and "planted" not in settings
+    assert "New" not in (box.workspace / ".git/config").read_text()
+
+
 COMMANDS = ["switch other", "merge other", "reset --hard other", "rebase other"]
 COMMANDS += ["cherry-pick other~1", "checkout other -- .", "pull . other"]
 
