@@ -43,6 +43,14 @@ static bool is_barred_memfd(const struct call *call, const struct place *place)
            call->plan->calls[CALLS_MEMFD].action != CALL_PASS;
 }
 
+/* Before Linux 6.6 it takes a slow lookup in /proc. */
+static long change_mode(struct call *call, int object, mode_t mode)
+{
+    if (syscall(CALL_fchmodat2, object, "", mode, AT_EMPTY_PATH) == 0)
+        return 0;
+    return result_of(chmod(own_link(call, object), mode));
+}
+
 long guard_chmod(struct call *call, const struct file_request *r)
 {
     struct place place;
@@ -64,7 +72,7 @@ long guard_chmod(struct call *call, const struct file_request *r)
         return deny(call, EPERM, OP_SYSCALL, call_name(call), class_info[CLASS_PRIVILEGE].name);
     if (mode & (S_IXUSR | S_IXGRP | S_IXOTH) && is_barred_memfd(call, &place))
         return deny(call, EPERM, OP_SYSCALL, call_name(call), "process.exec");
-    return result_of(chmod(own_link(call, place.object), mode));
+    return change_mode(call, place.object, mode);
 }
 
 long guard_chown(struct call *call, const struct file_request *r)
@@ -110,7 +118,7 @@ static long set_times(struct call *call, const struct file_request *r, const str
     if (error == -EACCES && touches && place.exists && S_ISCHR(place.st.stx_mode) &&
         judge_place(call, MAY_WRITE, &place).allowed)
         return 0;
-    return error ? error : result_of(utimensat(AT_FDCWD, own_link(call, place.object), times, 0));
+    return error ? error : result_of(utimensat(place.object, "", times, AT_EMPTY_PATH));
 }
 
 long guard_utimensat(struct call *call, const struct file_request *r)

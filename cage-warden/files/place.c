@@ -148,11 +148,11 @@ static long leave_listing(struct call *call, struct place *place)
     return place->object < 0 ? -errno : examine(place->object, "", &place->st);
 }
 
-long locate_behind(struct call *call, int dir, const char *link, struct place *place)
+long locate_held(struct call *call, long fd, struct place *place)
 {
-    *place = (struct place){.folder = -1, .exists = true, .by_descriptor = true};
-    place->object = hold(call, openat(dir, link, O_PATH | O_CLOEXEC));
-    long error = place->object < 0 ? -errno : examine(place->object, "", &place->st);
+    *place = (struct place){
+        .folder = -1, .object = fd < 0 ? -1 : (int)fd, .exists = true, .by_descriptor = true};
+    long error = fd < 0 ? fd : examine(place->object, "", &place->st);
     if (error)
         return error;
     const char *path = "";
@@ -169,6 +169,11 @@ long locate_behind(struct call *call, int dir, const char *link, struct place *p
     else
         place->in_memory = S_ISFIFO(mode) || S_ISSOCK(mode);
     return leave_listing(call, place);
+}
+
+long locate_behind(struct call *call, int dir, const char *link, struct place *place)
+{
+    return locate_held(call, result_of(hold(call, openat(dir, link, O_PATH | O_CLOEXEC))), place);
 }
 
 long locate_descriptor(struct call *call, int fd, struct place *place)

@@ -46,6 +46,8 @@ long open_object(struct call *call, struct place *place);
 /* The place of what a link in /proc leads to; and of a descriptor of the caller's, or AT_FDCWD. */
 long locate_behind(struct call *call, int dir, const char *link, struct place *place);
 long locate_descriptor(struct call *call, int fd, struct place *place);
+/* The same for a descriptor that the call holds, or the error that came in its place. */
+long locate_held(struct call *call, long fd, struct place *place);
 
 long read_link(struct call *call, int dir, const char *name, const char **target);
 

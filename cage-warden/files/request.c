@@ -165,13 +165,22 @@ mode_t descriptor_access(struct call *call, int fd)
     return link.st_mode & (S_IRUSR | S_IWUSR);
 }
 
+/* For the calls that take no O_PATH descriptor. A copy spares two lookups in /proc. */
+static long locate_open_file(struct call *call, int fd, struct place *place)
+{
+    long copy = call->plan->facts->features & HAS_GETFD ? borrow(call, fd) : -1;
+    if (copy < 0)
+        return descriptor_access(call, fd) ? locate_descriptor(call, fd, place) : -EBADF;
+    return fcntl((int)copy, F_GETFL) & O_PATH ? -EBADF : locate_held(call, copy, place);
+}
+
 long locate_request(struct call *call, const struct file_request *r, struct place *place)
 {
     if (r->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) || (!r->path && r->flags))
         return -EINVAL;
-    if (!r->path && !descriptor_access(call, r->dir))
-        return -EBADF;
-    if (!r->path || (!*r->path && r->flags & AT_EMPTY_PATH))
+    if (!r->path)
+        return locate_open_file(call, r->dir, place);
+    if (!*r->path && r->flags & AT_EMPTY_PATH)
         return locate_descriptor(call, r->dir, place);
     enum last_name last = r->flags & AT_SYMLINK_NOFOLLOW ? LAST_STAY : LAST_FOLLOW;
     return locate_object(call, (struct lookup){r->dir, r->path, last, .right = MAY_WRITE}, place);

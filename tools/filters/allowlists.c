@@ -58,8 +58,8 @@ static const char command[] =
 static const char warden[] = ANY_HELPER
     "openat2 statx fstatfs readlink readlinkat getdents64 pread64 pwrite64 geteuid fchdir umask "
     "mkdir mkdirat mknodat symlinkat linkat renameat renameat2 unlinkat rmdir truncate ftruncate "
-    "chmod fchmod fchmodat fchownat utimensat setxattr removexattr faccessat access memfd_create "
-    "socketpair listen process_vm_readv process_vm_writev pidfd_open pidfd_getfd "
+    "chmod fchmod fchmodat fchmodat2 fchownat utimensat setxattr removexattr faccessat access "
+    "memfd_create socketpair listen process_vm_readv process_vm_writev pidfd_open pidfd_getfd "
     "pidfd_send_signal prlimit64 getpgid wait4 waitid getrusage signalfd4 tgkill eventfd2 pipe2 "
     "sched_setaffinity getcpu getsid "
     "ptrace sched_getattr sched_setattr getxattr getxattrat getpeername open_tree move_mount "
