@@ -76,7 +76,7 @@ long add_server(const struct call *call, const struct socket_call *s);
 const struct server *living_servers(void);
 
 /* unix.c, loopback.c. Each makes or readies the call, or returns -errno. */
-long ready_abstract_connect(struct call *call, const struct socket_call *s);
+long ready_abstract_connect(struct call *call, struct socket_call *s);
 long ready_path_connect(struct call *call, struct socket_call *s);
 long bind_abstract(struct call *call, const struct socket_call *s);
 long bind_path(struct call *call, const struct socket_call *s);

@@ -12,6 +12,7 @@
 #include "cage-warden/workers.h"
 #include "linux/tag.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -33,24 +34,41 @@ static bool is_own_abstract(const struct call *call, const struct socket_call *s
     return false;
 }
 
-long ready_abstract_connect(struct call *call, const struct socket_call *s)
+/* On the host, a service's abstract name would bring its clients to the run. So the run gets a name
+ * of its own for it, as an X server stops if it cannot bind one. False if there is no room. */
+static bool avoid_services(struct call *call, struct address *address)
 {
-    if (!is_valid(&s->address))
-        return -EINVAL;
-    return call->plan->own_network || is_own_abstract(call, s) ? 0 : -ECONNREFUSED;
+    struct ctx *cx = &call->cx;
+    const char *name = socket_path(address) + 1;
+    if (call->plan->own_network || *name != '/' ||
+        rules_may(cx, &call->plan->rules, MAY_CONNECT, path_clean(cx, name)).class == CLASS_NONE)
+        return true;
+    const char *suffix = format(cx, "cage-%d-%" PRIx64, getpid(), mark_of(call->inner));
+    size_t start = address->length + 1; /* after a NUL, so the name still reads the same */
+    if (start + strlen(suffix) > sizeof address->local)
+        return false;
+    memcpy((char *)&address->room + start, suffix, strlen(suffix));
+    address->length = (socklen_t)(start + strlen(suffix));
+    return true;
 }
 
-/* On the host, a service's abstract name would bring its clients to the run. */
-long bind_abstract(struct call *call, const struct socket_call *s)
+long ready_abstract_connect(struct call *call, struct socket_call *s)
 {
-    const char *name = socket_path(&s->address) + 1;
     if (!is_valid(&s->address))
         return -EINVAL;
-    if (!call->plan->own_network && *name == '/' &&
-        rules_may(&call->cx, &call->plan->rules, MAY_CONNECT, path_clean(&call->cx, name)).class !=
-            CLASS_NONE)
+    if (call->plan->own_network)
+        return 0;
+    return avoid_services(call, &s->address) && is_own_abstract(call, s) ? 0 : -ECONNREFUSED;
+}
+
+long bind_abstract(struct call *call, const struct socket_call *s)
+{
+    struct address address = s->address;
+    if (!is_valid(&address))
+        return -EINVAL;
+    if (!avoid_services(call, &address))
         return -EADDRINUSE;
-    if (bind(s->fd, &s->address.any, s->address.length) < 0)
+    if (bind(s->fd, &address.any, address.length) < 0)
         return -errno;
     return call->plan->own_network ? 0 : add_server(call, s);
 }

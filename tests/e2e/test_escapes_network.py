@@ -215,6 +215,19 @@ def test_only_granted_unix_sockets_are_reached(box, net):
     assert {host.dial(name) for name in [*others, "link", abstract]} == {"ok"}
 
 
+@pytest.mark.parametrize("net", ["none", "all"])
+def test_a_displays_abstract_name_leads_only_the_runs_clients_to_it(box, net):
+    run, host = Peer(box, net), Peer(box, caged=False)
+    name = f"\0/tmp/.X11-unix/X{box.root.name}"
+    assert run.serve(name) == "ok"
+    assert run.serve(name) == "EADDRINUSE"
+    assert run.greet(name) == "hello"
+    assert host.dial(name) == "ECONNREFUSED"
+    assert host.serve(name) == "ok"
+    assert run.greet(name) == "hello"
+    assert host(PENDING) == 0
+
+
 def test_an_abstract_name_is_no_longer_the_runs_once_an_outsider_takes_it(box):
     run, host, name = Peer(box, "all"), Peer(box, caged=False), f"\0{box.root}"
     assert run.serve(name) == "ok"
