@@ -109,3 +109,10 @@ def test_version_1_reads_the_settings_that_change_what_programs_do(box):
     script = 'cat /etc/passwd "$@"'
     control = box.sh(script, *present, caged=False).output
     assert box.sh(script, *present, preset="build@1").output == control
+
+
+def test_dpkg_knows_its_packages_and_its_vendor(box):
+    if not shutil.which("dpkg-vendor"):
+        pytest.skip("needs dpkg-dev")
+    script = "dpkg-query -W bash; dpkg -S /usr/bin/env; dpkg-vendor --query vendor"
+    assert box.sh(script).output == box.sh(script, caged=False).output
