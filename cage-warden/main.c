@@ -167,8 +167,9 @@ int main(int argc, char **argv)
     recall_links_into_home(&w.run);
     fill_randomly(w.key, sizeof w.key);
 
-    bool ready = adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) &&
-                 linker_instruct(&cx, &w.run) && confine_self(&cx, &w);
+    bool ready = !warden_places_entries(w.plan) || home_place_entries(&cx, w.plan, w.run.home);
+    ready = ready && adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) &&
+            linker_instruct(&cx, &w.run) && confine_self(&cx, &w);
     await_download_layers();
     ready = ready && check_relay(&cx, &w.run) && undo_begin(&cx, &w) && judges_begin(&cx, &w);
     if (ready) {

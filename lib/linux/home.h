@@ -27,6 +27,12 @@ bool home_open(struct ctx *cx, const struct plan *plan, struct open_home *home);
  * pins, other placeholders are removed. */
 bool home_place_entries(struct ctx *cx, const struct plan *plan, struct open_home home);
 
+/* On T2 the launcher needs none of a kept home's entries, and confines itself meanwhile. */
+static inline bool warden_places_entries(const struct plan *plan)
+{
+    return !plan->t1 && plan->home.use == HOME_KEPT;
+}
+
 /* For a warden, with a `lock` that it has opened anew. Until it unlocks that, no launch adds a
  * pin. Returns 0, -EBUSY if the entry is pinned, or another -errno. */
 long home_allow_change(int lock, int folder, const char *name);

@@ -85,6 +85,8 @@ static void flat_facts(struct flat *flat, struct facts *facts)
     flat_text(flat, &facts->cwd);
     flat_text(flat, &facts->home);
     flat_text(flat, &facts->private_home.id);
+    flat_text(flat, &facts->private_home.store);
+    flat_text(flat, &facts->unique_name);
     flat_text(flat, &facts->terminal);
     FLAT(flat, facts->watch);
     FLAT(flat, facts->watch_reads);
@@ -118,7 +120,10 @@ static void flat_home(struct flat *flat, struct private_home *home)
     EACH (entry, home->entries) {
         flat_text(flat, &entry->path);
         flat_text(flat, &entry->own);
+        flat_text(flat, &entry->target);
+        FLAT(flat, entry->type);
         FLAT(flat, entry->shown);
+        FLAT(flat, entry->unlisted);
     }
 }
 

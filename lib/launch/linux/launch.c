@@ -176,7 +176,7 @@ bool launch_enclose(struct ctx *cx, struct launch *l)
         return false;
     if (l->plan->warden && !warden_instruct(cx, &l->run))
         return false;
-    return home_place_entries(cx, l->plan, l->run.home);
+    return warden_places_entries(l->plan) || home_place_entries(cx, l->plan, l->run.home);
 }
 
 static bool show_self(struct ctx *cx, const struct launch *l)
