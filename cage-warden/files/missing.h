@@ -4,8 +4,5 @@
 
 #include "cage-warden/call.h"
 
-/* Whether T1's root would hold the path even without a grant over it. */
-bool is_on_way(const struct plan *plan, const char *path);
-
 /* `path` is a place's, and may be NULL. Notes no denial. */
 bool looks_missing(struct call *call, const char *path);

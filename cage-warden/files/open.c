@@ -279,7 +279,7 @@ static long open_denied(struct call *call, struct opening *o, enum right right,
         place->folder = -1;
         return error || !may_reopen_to_read(call, place) ? LOOK_AGAIN : open_existing(call, o);
     }
-    int listing = right == MAY_READ && !verdict.rule ? open_way_listing(call, place) : -1;
+    int listing = right == MAY_READ ? open_way_listing(call, place) : -1;
     if (listing >= 0)
         return hand_over(call, o, hold(call, listing));
     if (is_reopened || place->by_descriptor)

@@ -2,25 +2,14 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cage-warden/files/missing.h"
-#include "cage-warden/files/redirect.h"
-#include "rules/may.h"
+#include "plan/way.h"
 
 #include <sys/stat.h>
-
-/* Only where the warden sees every walk that passes there. An inner run's plan has the outermost
- * rules, which would show it too much. */
-static const char *scratch_of(const struct plan *plan)
-{
-    if (plan->t1 || plan->is_inner || !plan->read_traps)
-        return NULL;
-    return plan->shm ? plan->shm : stand_in_for(plan, "/tmp");
-}
 
 /* What follows the top of the listings in `path`, or NULL. */
 static const char *below_top(const struct plan *plan, const char *path)
 {
-    const char *scratch = scratch_of(plan), *rest = scratch ? after(path, scratch) : NULL;
+    const char *scratch = scratch_for_listings(plan), *rest = scratch ? after(path, scratch) : NULL;
     rest = rest ? after(rest, "/" WAY_LISTINGS) : NULL;
     return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
@@ -37,15 +26,9 @@ const char *listed_way(const struct plan *plan, const char *path)
     return rest && !*rest ? "/" : rest;
 }
 
-static bool is_shown(const struct plan *plan, const char *path)
+static int make_listing(struct call *call, const char *way)
 {
-    CTX(cx);
-    struct verdict verdict = rules_may(&cx, &plan->rules, MAY_READ, path);
-    return verdict.allowed || (!verdict.rule && is_on_way(plan, path));
-}
-
-static int make_listing(struct call *call, const char *scratch, const char *way)
-{
+    const char *scratch = scratch_for_listings(call->plan);
     OWNED int folder = open_direct(AT_FDCWD, scratch, O_PATH | O_DIRECTORY, 0);
     char *names = format(&call->cx, WAY_LISTINGS "%s", way);
     for (const char *name; (name = strsep(&names, "/")) && *name;) {
@@ -70,19 +53,17 @@ static void add_entry(struct call *call, int listing, int way, const struct fold
 
 int open_way_listing(struct call *call, const struct place *place)
 {
-    const char *scratch = scratch_of(call->plan);
-    if (!scratch || !place->path || !S_ISDIR(place->st.stx_mode) ||
-        !is_shown(call->plan, place->path))
+    if (!place->path || !S_ISDIR(place->st.stx_mode) || !has_way_listing(call->plan, place->path))
         return -1;
     OWNED int way = open_direct(AT_FDCWD, place->path, O_PATH | O_DIRECTORY, 0);
     if (way < 0)
         return -1;
     folder_entries entries = host_view.list(&call->cx, own_link(call, way), SIZE_MAX);
-    int listing = entries.error ? -1 : make_listing(call, scratch, place->path);
+    int listing = entries.error ? -1 : make_listing(call, place->path);
     if (listing < 0)
         return -1;
     EACH (entry, entries)
-        if (is_shown(call->plan, path_join(&call->cx, place->path, entry->name)))
+        if (is_on_way(call->plan, path_join(&call->cx, place->path, entry->name)))
             add_entry(call, listing, way, entry);
     return listing;
 }

@@ -1,6 +1,6 @@
 /* What the run lists on T2 in place of a folder that only leads to its grants, such as "/" or
  * "/home". The listing is a folder in the run's scratch space, with an empty file or folder for
- * each name that does not look missing. A walk that starts there starts in the host's folder. The
+ * each name on such a way. A walk that starts there starts in the host's folder. The
  * run can change a listing, and misleads only itself by it. */
 #pragma once
 

@@ -11,6 +11,7 @@
 #include "cage-warden/watch.h"
 #include "cage-warden/workers.h"
 #include "linux/tag.h"
+#include "rules/may.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -41,7 +42,7 @@ static bool avoid_services(struct call *call, struct address *address)
     struct ctx *cx = &call->cx;
     const char *name = socket_path(address) + 1;
     if (call->plan->own_network || *name != '/' ||
-        rules_may(cx, &call->plan->rules, MAY_CONNECT, path_clean(cx, name)).class == CLASS_NONE)
+        !is_services_name(cx, &call->plan->rules, path_clean(cx, name)))
         return true;
     const char *suffix = format(cx, "cage-%d-%" PRIx64, getpid(), mark_of(call->inner));
     size_t start = address->length + 1; /* after a NUL, so the name still reads the same */

@@ -348,6 +348,11 @@ static bool is_lowered(const struct plan *plan, enum right right, const char *pa
     return kernel_allows(plan, right, path);
 }
 
+static bool lists_way(const struct plan *plan, const char *path)
+{
+    return plan->t1 ? is_present(plan, path) : has_way_listing(plan, path);
+}
+
 static void ask_file(const struct inquiry *q)
 {
     const struct plan *plan = q->plan;
@@ -359,10 +364,10 @@ static void ask_file(const struct inquiry *q)
     struct verdict verdict = evaluate(q, path);
     bool lowered = is_lowered(plan, right, path);
     take_verdict(q, verdict);
-    if (folder && right == MAY_READ && plan->t1 && !lowered && is_present(plan, path)) {
+    if (folder && right == MAY_READ && !lowered && lists_way(plan, path)) {
         d->caveat = "the list shows only what is granted there";
         if (!verdict.allowed)
-            decide(q, OBSTACLE_NONE, "tier", "on tier t1 the way to a grant can be listed");
+            decide(q, OBSTACLE_NONE, "tier", "the way to a grant can be listed");
     } else if (verdict.allowed && !lowered) {
         blame_tier(q, path);
     } else if (!verdict.allowed && lowered && right == MAY_WRITE && !plan->guard &&

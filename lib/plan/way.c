@@ -1,6 +1,8 @@
 #include "plan/way.h"
 
 #include "base/path.h"
+#include "base/text.h"
+#include "rules/may.h"
 #include "rules/table.h"
 
 static bool has_grant_within(struct rule_range rules, const char *path)
@@ -26,4 +28,36 @@ bool leads_to_grant(const struct plan *plan, const char *path)
         if (path_within(link->path, path))
             return true;
     return false;
+}
+
+/* What T1's root holds without a grant. */
+static const char *const usual_paths[] = {
+    "/dev/fd",      "/dev/stdin", "/dev/stdout", "/dev/stderr",       "/etc/mtab",
+    "/proc/mounts", "/proc/net",  "/proc/self",  "/proc/thread-self", "/run"};
+
+bool is_on_way(const struct plan *plan, const char *path)
+{
+    EACH_OF (usual, usual_paths)
+        if (path_within(*usual, path))
+            return true;
+    if (plan->facts->terminal && path_within(plan->facts->terminal, path))
+        return true;
+    if (plan->policy->pty && (streq(path, "/dev/ptmx") || path_within(path, "/dev/pts")))
+        return true;
+    return leads_to_grant(plan, path);
+}
+
+const char *scratch_for_listings(const struct plan *plan)
+{
+    if (plan->t1 || plan->is_inner || !plan->read_traps)
+        return NULL;
+    if (plan->shm)
+        return plan->shm;
+    return plan->read_traps & TRAP_FOR_TMP ? plan->tmp : NULL;
+}
+
+bool has_way_listing(const struct plan *plan, const char *folder)
+{
+    return scratch_for_listings(plan) && !allow_over(&plan->rules, folder, MAY_READ) &&
+           is_on_way(plan, folder);
 }

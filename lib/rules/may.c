@@ -211,6 +211,14 @@ static bool pattern_matches(const char *pattern, const char *path)
     return strcspn(pattern, "*[") <= plain && !fnmatch(pattern, path, flags);
 }
 
+bool is_services_name(struct ctx *cx, const struct rules *rules, const char *path)
+{
+    EACH (rule, rules->socket_patterns)
+        if (pattern_matches(rule->path, path) && !rules_waive(rules, rule->class, path))
+            return true;
+    return rules_may(cx, rules, MAY_CONNECT, path).class != CLASS_NONE;
+}
+
 /* A socket that is known by its name must also keep that name. */
 static bool is_or_holds_socket(const struct rules *rules, const char *path)
 {

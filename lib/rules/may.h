@@ -30,3 +30,6 @@ unsigned rights_at(struct ctx *cx, const struct rules *rules, const char *path);
 const struct rule *ordinary_tree_over(struct ctx *cx, const struct rules *rules,
                                       const char *folder);
 bool is_ordinary_name(const struct rules *rules, const char *name);
+
+/* Whether a class denies a socket at the host's path, even if the run has scratch space there. */
+bool is_services_name(struct ctx *cx, const struct rules *rules, const char *path);

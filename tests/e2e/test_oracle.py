@@ -242,6 +242,14 @@ def covers(change, op, target, kind):
     )
 
 
+def lists_way(box, file, question):
+    """On T2, whatever turns on the read guard allows that. It shows only grants."""
+    if box.tier != "t2" or question[::2] != ("read", "folder"):
+        return False
+    answer = json.loads(ctl(box, "explain", "--json", file, *question[:2]).stdout)
+    return answer["reason"] == "the way to a grant can be listed"
+
+
 def check_diff(box, files, before, after):
     result = ctl(box, "diff", "--json", *files)
     report = json.loads(result.stdout)
@@ -250,7 +258,9 @@ def check_diff(box, files, before, after):
     for question in differing:
         changes = report["loosens" if after[question] else "tightens"]
         texts = [file.read_text() for file in files]
-        assert any(covers(c, *question) for c in changes), (question, report, texts)
+        is_covered = any(covers(c, *question) for c in changes)
+        wider = files[after[question]]
+        assert is_covered or lists_way(box, wider, question), (question, report, texts)
     return len(differing)
 
 
