@@ -73,6 +73,11 @@ static bool adopt_descriptors(struct ctx *cx, struct warden *w)
            fail_errno(cx, "cannot watch its children");
 }
 
+static bool place_home_entries(struct ctx *cx, const struct warden *w)
+{
+    return !warden_places_entries(w->plan) || home_place_entries(cx, w->plan, w->run.home);
+}
+
 /* On T2 the outer Landlock ruleset already bounds us. On T1, where Landlock would forbid the
  * mounts in /proc, the run's own root does. */
 static bool confine_self(struct ctx *cx, struct warden *w)
@@ -167,9 +172,9 @@ int main(int argc, char **argv)
     recall_links_into_home(&w.run);
     fill_randomly(w.key, sizeof w.key);
 
-    bool ready = !warden_places_entries(w.plan) || home_place_entries(&cx, w.plan, w.run.home);
-    ready = ready && adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) &&
-            linker_instruct(&cx, &w.run) && confine_self(&cx, &w);
+    bool ready = adopt_descriptors(&cx, &w) && can_read_command(&cx, &w) &&
+                 place_home_entries(&cx, &w) && linker_instruct(&cx, &w.run) &&
+                 confine_self(&cx, &w);
     await_download_layers();
     ready = ready && check_relay(&cx, &w.run) && undo_begin(&cx, &w) && judges_begin(&cx, &w);
     if (ready) {

@@ -283,10 +283,7 @@ static long step(struct walk *w, const char **text)
     if (error)
         return error;
 
-    const char *path = format(&cx, "%.*s/%s", (int)w->length, w->path, name);
-    if (is_top_of_listings(w->call->plan, path))
-        return may_redirect(w) ? redirect_to(w, "/") : -ENOENT;
-    copy_download(w->call, w->folder, path);
+    copy_download(w->call, w->folder, format(&cx, "%.*s/%s", (int)w->length, w->path, name));
 
     /* The run's /proc shows a process only once it has started a program. */
     long long pid;
@@ -434,9 +431,6 @@ static long find_last_name(struct walk *w, struct place *place)
         bool slash = strchr(place->name, '/');
         if (slash && lookup->creates)
             return -EISDIR;
-        /* A program that empties the scratch space would be led on into the workspace. */
-        if (is_top_of_listings(call->plan, place->path))
-            return -ENOENT;
         bool wants_new_name = lookup->creates && lookup->last == LAST_STAY;
         if (!wants_new_name)
             copy_download(call, w->folder, place->path);
@@ -526,6 +520,8 @@ long locate(struct call *call, struct lookup lookup, struct place *place)
     long error = enter_first_folder(&w, place);
     if (!error && lookup.last != LAST_ENTRY)
         error = find_last_name(&w, place);
+    if (!error && place->path && holds_listings(call->plan, place->path))
+        error = -ENOENT;
     place->redirected = w.redirected;
     if (error == -EACCES && w.folder >= 0 && looks_missing(call, path_of(&w)))
         error = -ENOENT;

@@ -139,9 +139,11 @@ static void adopt_path(struct call *call, const char *path, struct place *place)
 
 static long leave_listing(struct call *call, struct place *place)
 {
-    const char *way = place->path ? listed_way(call->plan, place->path) : NULL;
-    if (!way)
+    if (!place->path)
         return 0;
+    const char *way = listed_way(call->plan, place->path);
+    if (!way)
+        return holds_listings(call->plan, place->path) ? -ENOENT : 0;
     place->path = way;
     place->redirected = true;
     place->object = hold(call, open_direct(AT_FDCWD, way, O_PATH | O_DIRECTORY, 0));

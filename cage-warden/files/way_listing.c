@@ -4,40 +4,81 @@
 #include "base/text.h"
 #include "plan/way.h"
 
+#include <pthread.h>
 #include <sys/stat.h>
 
-/* What follows the top of the listings in `path`, or NULL. */
-static const char *below_top(const struct plan *plan, const char *path)
+#define ROOT_LISTING "root" /* the others lie below it, each at its host folder's path */
+
+/* What follows `names` in a path in the run's /dev/shm, or NULL. */
+static const char *after_in_shm(const struct plan *plan, const char *path, const char *names)
 {
-    const char *scratch = scratch_for_listings(plan), *rest = scratch ? after(path, scratch) : NULL;
-    rest = rest ? after(rest, "/" WAY_LISTINGS) : NULL;
-    return rest && (!*rest || *rest == '/') ? rest : NULL;
+    const char *rest = lists_ways(plan) ? after(path, plan->shm) : NULL;
+    return rest ? after(rest, names) : NULL;
 }
 
-bool is_top_of_listings(const struct plan *plan, const char *path)
+bool holds_listings(const struct plan *plan, const char *path)
 {
-    const char *rest = below_top(plan, path);
+    const char *rest = after_in_shm(plan, path, "/" WAY_LISTINGS);
     return rest && !*rest;
 }
 
 const char *listed_way(const struct plan *plan, const char *path)
 {
-    const char *rest = below_top(plan, path);
-    return rest && !*rest ? "/" : rest;
+    const char *rest = after_in_shm(plan, path, "/" WAY_LISTINGS "/" ROOT_LISTING);
+    if (rest && !*rest)
+        return "/";
+    return rest && *rest == '/' ? rest : NULL;
+}
+
+static int open_subfolder(int folder, const char *name)
+{
+    mkdirat(folder, name, 0755);
+    return open_direct(folder, name, O_RDONLY | O_DIRECTORY, 0);
+}
+
+/* Once its parent is closed, only this descriptor leads there. */
+static int root_listing(const struct plan *plan)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static int kept = -1;
+    pthread_mutex_lock(&mutex);
+    if (kept < 0) {
+        OWNED int shm = open_direct(AT_FDCWD, plan->shm, O_PATH | O_DIRECTORY, 0);
+        OWNED int parent = open_subfolder(shm, WAY_LISTINGS);
+        OWNED int root = open_subfolder(parent, ROOT_LISTING);
+        if (fchmod(parent, 0) == 0)
+            kept = fd_take(&root);
+    }
+    int root = kept;
+    pthread_mutex_unlock(&mutex);
+    return root;
 }
 
 static int make_listing(struct call *call, const char *way)
 {
-    const char *scratch = scratch_for_listings(call->plan);
-    OWNED int folder = open_direct(AT_FDCWD, scratch, O_PATH | O_DIRECTORY, 0);
-    char *names = format(&call->cx, WAY_LISTINGS "%s", way);
+    int root = root_listing(call->plan);
+    const char *path = "";
+    if (read_link(call, AT_FDCWD, own_link(call, root), &path) || !listed_way(call->plan, path))
+        return -1; /* it has been moved */
+    OWNED int folder = open_direct(root, ".", O_RDONLY | O_DIRECTORY, 0);
+    char *names = format(&call->cx, "%s", way + 1);
     for (const char *name; (name = strsep(&names, "/")) && *name;) {
-        mkdirat(folder, name, 0755);
-        int next = open_direct(folder, name, O_RDONLY | O_DIRECTORY, 0);
+        int next = open_subfolder(folder, name);
         fd_close(&folder);
         folder = next;
     }
     return fd_take(&folder);
+}
+
+/* We do not see fstatat from a descriptor, so the placeholder has the file's size and times. It has
+ * no permissions, so that nobody takes its zeros for the file's bytes. */
+static void add_file(int listing, int way, const char *name)
+{
+    struct stat st;
+    OWNED int fd = open_direct(listing, name, O_WRONLY | O_CREAT | O_EXCL, 0);
+    if (fd >= 0 && fstatat(way, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+        ftruncate(fd, st.st_size) == 0)
+        futimens(fd, (struct timespec[]){st.st_atim, st.st_mtim});
 }
 
 static void add_entry(struct call *call, int listing, int way, const struct folder_entry *entry)
@@ -46,7 +87,7 @@ static void add_entry(struct call *call, int listing, int way, const struct fold
     if (entry->type == NODE_FOLDER)
         mkdirat(listing, entry->name, 0755);
     else if (entry->type != NODE_LINK)
-        mknodat(listing, entry->name, S_IFREG, 0);
+        add_file(listing, way, entry->name);
     else if (!read_link(call, way, entry->name, &target))
         (void)!symlinkat(target, listing, entry->name);
 }

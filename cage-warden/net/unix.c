@@ -57,7 +57,7 @@ long ready_abstract_connect(struct call *call, struct socket_call *s)
 {
     if (!is_valid(&s->address))
         return -EINVAL;
-    if (call->plan->own_network)
+    if (call->plan->own_network || is_own_abstract(call, s))
         return 0;
     return avoid_services(call, &s->address) && is_own_abstract(call, s) ? 0 : -ECONNREFUSED;
 }

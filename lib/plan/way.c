@@ -47,17 +47,14 @@ bool is_on_way(const struct plan *plan, const char *path)
     return leads_to_grant(plan, path);
 }
 
-const char *scratch_for_listings(const struct plan *plan)
+bool lists_ways(const struct plan *plan)
 {
-    if (plan->t1 || plan->is_inner || !plan->read_traps)
-        return NULL;
-    if (plan->shm)
-        return plan->shm;
-    return plan->read_traps & TRAP_FOR_TMP ? plan->tmp : NULL;
+    return !plan->t1 && !plan->is_inner && plan->read_traps && plan->shm;
 }
 
 bool has_way_listing(const struct plan *plan, const char *folder)
 {
-    return scratch_for_listings(plan) && !allow_over(&plan->rules, folder, MAY_READ) &&
-           is_on_way(plan, folder);
+    if (!lists_ways(plan) || streq(folder, "/dev/pts")) /* which holds the host's terminals too */
+        return false;
+    return !allow_over(&plan->rules, folder, MAY_READ) && is_on_way(plan, folder);
 }

@@ -9,10 +9,9 @@ bool leads_to_grant(const struct plan *plan, const char *path);
 /* Whether T1's root would hold the path even without a grant over it. */
 bool is_on_way(const struct plan *plan, const char *path);
 
-/* The scratch folder in which the warden makes listings of such folders, or NULL if it makes none.
- * It must see every walk that passes there. An inner run's plan has the outermost rules, which
- * would show it too much. */
-const char *scratch_for_listings(const struct plan *plan);
+/* Whether the warden makes listings of such folders, in the run's /dev/shm. An inner run's plan has
+ * the outermost rules, which would show it too much. */
+bool lists_ways(const struct plan *plan);
 
 /* Whether it makes one for the folder. In a granted tree, what is denied stays so. */
 bool has_way_listing(const struct plan *plan, const char *folder);

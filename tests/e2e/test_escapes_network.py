@@ -222,6 +222,7 @@ def test_a_displays_abstract_name_leads_only_the_runs_clients_to_it(box, net):
     assert run.serve(name) == "ok"
     assert run.serve(name) == "EADDRINUSE"
     assert run.greet(name) == "hello"
+    assert run("greet(servers[0].getsockname().decode())") == "hello"
     assert host.dial(name) == "ECONNREFUSED"
     assert host.serve(name) == "ok"
     assert run.greet(name) == "hello"

@@ -392,3 +392,19 @@ def test_a_placeholder_shows_nothing_of_the_hosts_file(box):
     hiding = ["--read", todo, "--hide", f"{todo}*"]
     assert box.run("cat", todo, options=hiding).output == ""
     assert first.finish("\n").output == "real\n"
+
+
+@pytest.mark.parametrize("program", ["cage-exec", "cage-run"])
+def test_a_placeholder_that_cannot_be_made_refuses_the_launch(box, program):
+    """Another run relies on a file where this one needs a folder."""
+    os.mkfifo(box.workspace / "loadavg")  # a warden reads that name in /proc
+    box.sh("touch ~/kept").output
+    (lock,) = store(box).glob("*/lock")
+    place = lock.with_name("files") / box.workspace.name
+    place.rmdir()
+    with open(lock) as pins:
+        fcntl.lockf(pins, fcntl.LOCK_SH, 1, 2 + write(place).stat().st_ino)
+        result = box.attempt("touch", "started", program=program)
+    assert result.returncode == 125 and "cannot place" in result.stderr, result
+    assert not (box.workspace / "started").exists()
+    assert box.run("touch", "started", program=program).returncode == 0

@@ -19,6 +19,23 @@ DESCEND = """if True:
         folder = os.open(name, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
     print(os.read(os.open("file", os.O_RDONLY, dir_fd=folder), 9).decode())
 """
+CAREFUL_CLEANER = """if True:
+    import contextlib, os, sys
+    def empty(parent, name):
+        with contextlib.suppress(OSError):
+            place = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
+            os.chmod(f"/proc/self/fd/{place}", 0o700)
+        with contextlib.suppress(OSError):
+            folder = os.open(".", os.O_RDONLY, dir_fd=place)
+            for entry in os.listdir(folder):
+                empty(folder, entry)
+        for remove in os.unlink, os.rmdir:
+            with contextlib.suppress(OSError):
+                remove(name, dir_fd=parent)
+    top = os.open(sys.argv[1], os.O_RDONLY)
+    for name in os.listdir(top):
+        empty(top, name)
+"""
 
 
 @pytest.fixture
@@ -53,7 +70,19 @@ def test_the_home_lists_no_secret(box):
     assert box.workspace.name in names and not {".ssh", ".aws", ".netrc"} & set(names)
 
 
-def test_a_call_that_starts_from_a_listing_means_the_hosts_folder(box, granted):
+def test_a_granted_file_is_listed_with_its_size_and_time(box, granted):
+    find = ["find", box.outside, "-maxdepth", "1", "-name", "file", "-printf", "%s %T@"]
+    assert box.run(*find, options=granted).output == box.bare(*find).output
+
+
+def test_the_hosts_terminals_are_not_listed(box, terminal):
+    name = os.path.basename(os.ttyname(terminal.slave))
+    assert name in box.bare("ls", "/dev/pts").output.split()
+    assert name not in box.run("ls", "/dev/pts").stdout.split()
+
+
+@each_preset
+def test_a_call_that_starts_from_a_listing_means_the_hosts_folder(box, granted, preset):
     script = """if True:
         import errno, os, subprocess, sys
         folder = os.open(sys.argv[1], os.O_DIRECTORY)
@@ -71,7 +100,8 @@ def test_a_call_that_starts_from_a_listing_means_the_hosts_folder(box, granted):
         print(os.getcwd(), os.path.getsize("file"), open("../outside/file").read())
     """
     before = box.outside.stat().st_mode
-    output = box.python(script, box.outside, options=granted).output.split()
+    result = box.python(script, box.outside, options=granted, preset=preset)
+    output = result.output.replace("EROFS", "EACCES").split()
     assert output == ["ENOENT", *["EACCES"] * 4, str(box.outside), "4", "file"]
     assert sorted(os.listdir(box.outside)) == ["file", "folder", "withheld"]
     assert box.outside.stat().st_mode == before
@@ -83,13 +113,15 @@ def test_a_call_that_starts_from_a_listing_means_the_hosts_folder(box, granted):
         "find /dev/shm /tmp -mindepth 1 -delete",
         "rm -rf /dev/shm/* /dev/shm/.[a-z]* /dev/shm/.[a-z]*/*",
         'for d in /dev/shm/.[a-z]* /dev/shm/d; do (cd $d && rm -rf "./$1"); done',
+        "chmod -R u+rwx /dev/shm/.[a-z]*; rm -rf /dev/shm/{d,.cage-listings{,/root}}/$1",
+        'python3 -c "$2" /dev/shm',
     ],
 )
 def test_emptying_the_scratch_space_does_not_reach_the_workspace(box, cleaner):
     kept = write(box.workspace / "file", "kept")
     script = f"""ls / ${{PWD%/*/*}} >/dev/null; mkdir -p /dev/shm/d/$1
-        {cleaner} || :; test ! -e /dev/shm/d/$1"""
-    assert box.sh(script, box.workspace).returncode == 0
+        ({cleaner}) || :; test ! -e /dev/shm/d/$1"""
+    assert box.sh(script, box.workspace, CAREFUL_CLEANER).returncode == 0
     assert kept.read_text() == "kept"
 
 
