@@ -520,7 +520,7 @@ long locate(struct call *call, struct lookup lookup, struct place *place)
     long error = enter_first_folder(&w, place);
     if (!error && lookup.last != LAST_ENTRY)
         error = find_last_name(&w, place);
-    if (!error && place->path && holds_listings(call->plan, place->path))
+    if (!error && place->path && lies_among_listings(call->plan, place->path))
         error = -ENOENT;
     place->redirected = w.redirected;
     if (error == -EACCES && w.folder >= 0 && looks_missing(call, path_of(&w)))

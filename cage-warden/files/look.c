@@ -1,12 +1,14 @@
 #include "cage-warden/files/look.h"
 
 #include "base/path.h"
+#include "base/text.h"
 #include "cage-warden/files/missing.h"
 #include "cage-warden/files/other_names.h"
 #include "cage-warden/files/plain_trees.h"
 #include "cage-warden/files/quick.h"
 #include "cage-warden/files/redirect.h"
 #include "cage-warden/files/request.h"
+#include "cage-warden/files/way_listing.h"
 #include "cage-warden/process/restart.h"
 #include "cage-warden/watch.h"
 
@@ -290,12 +292,36 @@ static long look_up(struct look *l, const struct form *form)
     return place->redirected ? answer_redirected(l, form) : CONTINUE;
 }
 
+/* Programs learn a folder's path from the link of their descriptor. */
+static long name_listing(const struct look *l, const char *text)
+{
+    struct call *call = l->call;
+    const char *link = after(text, "/proc/self/"), *target = "";
+    int room = (int)l->rest[1];
+    if (!link || !call->warden->has_other_folders || room <= 0)
+        return CONTINUE;
+    long long fd = AT_FDCWD;
+    const char *number = after(link, "fd/");
+    if (number ? !parse_number(number, 0, INT_MAX, &fd) : !streq(link, "cwd"))
+        return CONTINUE;
+    if (read_link(call, AT_FDCWD, callers_link(call, (int)fd), &target))
+        return CONTINUE;
+    const char *way = listed_way(call->plan, target);
+    if (!way)
+        return CONTINUE;
+    size_t length = strnlen(way, (size_t)room);
+    return copy_out(l, (long)length, l->rest[0], way, length);
+}
+
 static long look(struct call *call, const struct form *form)
 {
     struct look l = {call, form->path, .rest = call->data.args + form->path + 1};
     const char *text;
     if (peek_at_text(call, call->data.args[form->path], &text) || !*text)
         return CONTINUE;
+    long answer = form->answer == answer_readlink ? name_listing(&l, text) : CONTINUE;
+    if (answer != CONTINUE)
+        return answer;
     if (form->answer == answer_open)
         call->warden->has_other_folders = true;
     bool executes = form->answer == answer_exec;
@@ -308,7 +334,7 @@ static long look(struct call *call, const struct form *form)
         return CONTINUE;
     if (!still_waiting(call))
         return -ESRCH;
-    long answer = answer_if_restarted(call);
+    answer = answer_if_restarted(call);
     if (answer)
         return answer;
     l.flags = form->flags ? int_argument(call, form->flags) : form->no_follow;

@@ -143,7 +143,7 @@ static long leave_listing(struct call *call, struct place *place)
         return 0;
     const char *way = listed_way(call->plan, place->path);
     if (!way)
-        return holds_listings(call->plan, place->path) ? -ENOENT : 0;
+        return lies_among_listings(call->plan, place->path) ? -ENOENT : 0;
     place->path = way;
     place->redirected = true;
     place->object = hold(call, open_direct(AT_FDCWD, way, O_PATH | O_DIRECTORY, 0));

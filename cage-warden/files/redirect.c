@@ -143,7 +143,7 @@ bool names_redirection(const struct plan *plan, const char *absolute_path)
                 return true;
             *end = '/';
             end = name + length;
-            if (streq(name, WAY_LISTINGS) && holds_listings(plan, folder))
+            if (streq(name, WAY_LISTINGS) && lies_among_listings(plan, folder))
                 return true;
         }
     }

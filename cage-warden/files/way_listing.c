@@ -16,10 +16,10 @@ static const char *after_in_shm(const struct plan *plan, const char *path, const
     return rest ? after(rest, names) : NULL;
 }
 
-bool holds_listings(const struct plan *plan, const char *path)
+bool lies_among_listings(const struct plan *plan, const char *path)
 {
     const char *rest = after_in_shm(plan, path, "/" WAY_LISTINGS);
-    return rest && !*rest;
+    return rest && (!*rest || *rest == '/');
 }
 
 const char *listed_way(const struct plan *plan, const char *path)
@@ -46,7 +46,7 @@ static int root_listing(const struct plan *plan)
         OWNED int shm = open_direct(AT_FDCWD, plan->shm, O_PATH | O_DIRECTORY, 0);
         OWNED int parent = open_subfolder(shm, WAY_LISTINGS);
         OWNED int root = open_subfolder(parent, ROOT_LISTING);
-        if (fchmod(parent, 0) == 0)
+        if (root >= 0 && fchmod(parent, 0) == 0)
             kept = fd_take(&root);
     }
     int root = kept;
@@ -104,7 +104,7 @@ int open_way_listing(struct call *call, const struct place *place)
     if (listing < 0)
         return -1;
     EACH (entry, entries)
-        if (is_on_way(call->plan, path_join(&call->cx, place->path, entry->name)))
+        if (is_listed_on_way(call->plan, path_join(&call->cx, place->path, entry->name)))
             add_entry(call, listing, way, entry);
     return listing;
 }

@@ -11,7 +11,7 @@
 
 #define WAY_LISTINGS ".cage-listings" /* the closed folder */
 
-bool holds_listings(const struct plan *plan, const char *path);
+bool lies_among_listings(const struct plan *plan, const char *path);
 
 /* The host's folder whose listing is at `path`, or NULL. The result may point into `path`. */
 const char *listed_way(const struct plan *plan, const char *path);

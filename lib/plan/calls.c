@@ -1,6 +1,7 @@
 /* What a plan does with each group of system calls. */
 #include "plan/lower.h"
 #include "plan/sockets.h"
+#include "plan/way.h"
 #include "rules/table.h"
 
 #include <errno.h>
@@ -129,7 +130,7 @@ static void lower_file_calls(struct plan *plan)
     calls[CALLS_READ] = watches || plan->read_traps ? ask : pass;
     /* On T1 what is not granted is not there, and a program that looks first never opens it. */
     calls[CALLS_LOOK] = plan->t1 && watches ? ask : pass;
-    calls[CALLS_GETCWD] = !plan->t1 && plan->read_traps ? ask : pass;
+    calls[CALLS_GETCWD] = plan->read_traps & TRAP_FOR_HOME || lists_ways(plan) ? ask : pass;
     calls[CALLS_LOCK] = plan->read_traps ? ask : pass;
     if (!plan->t1 && plan->read_traps)
         calls[CALLS_LOOK_BY_PATH] = calls[CALLS_EXEC] = ask;

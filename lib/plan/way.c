@@ -47,6 +47,25 @@ bool is_on_way(const struct plan *plan, const char *path)
     return leads_to_grant(plan, path);
 }
 
+static bool has_open_grant_within(struct ctx *cx, const struct plan *plan, const char *path)
+{
+    EACH (grant, plan->grants)
+        if (path_within(grant->path, path) && rights_at(cx, &plan->rules, grant->path))
+            return true;
+    return false;
+}
+
+bool is_listed_on_way(const struct plan *plan, const char *path)
+{
+    if (!is_on_way(plan, path))
+        return false;
+    CTX(cx);
+    struct verdict verdict = rules_may(&cx, &plan->rules, MAY_READ, path);
+    bool is_hidden = !verdict.allowed && verdict.rule;
+    return !is_hidden || path_within(plan->facts->cwd, path) ||
+           has_open_grant_within(&cx, plan, path);
+}
+
 bool lists_ways(const struct plan *plan)
 {
     return !plan->t1 && !plan->is_inner && plan->read_traps && plan->shm;
@@ -56,5 +75,5 @@ bool has_way_listing(const struct plan *plan, const char *folder)
 {
     if (!lists_ways(plan) || streq(folder, "/dev/pts")) /* which holds the host's terminals too */
         return false;
-    return !allow_over(&plan->rules, folder, MAY_READ) && is_on_way(plan, folder);
+    return !allow_over(&plan->rules, folder, MAY_READ) && is_listed_on_way(plan, folder);
 }

@@ -9,6 +9,9 @@ bool leads_to_grant(const struct plan *plan, const char *path);
 /* Whether T1's root would hold the path even without a grant over it. */
 bool is_on_way(const struct plan *plan, const char *path);
 
+/* The same, unless the path is hidden with all that is granted in it. */
+bool is_listed_on_way(const struct plan *plan, const char *path);
+
 /* Whether the warden makes listings of such folders, in the run's /dev/shm. An inner run's plan has
  * the outermost rules, which would show it too much. */
 bool lists_ways(const struct plan *plan);

@@ -64,6 +64,20 @@ def test_only_what_leads_to_a_grant_is_listed(box, granted, preset):
     ]
 
 
+@pytest.mark.parametrize("hidden", ["file", "fi*"])
+def test_a_hidden_name_is_not_listed_for_its_grant(box, granted, hidden):
+    options = [*granted, "--hide", box.outside / hidden]
+    assert box.run("ls", box.outside, options=options).output == "folder\n"
+
+
+def test_a_hidden_folder_is_not_listed_for_a_grant_in_it(box):
+    write(box.home / ".cargo/bin/tool")
+    command, preset = ["ls", box.home / ".cargo"], "agent-readonly"
+    assert box.run(*command, preset=preset).output == "bin\n"
+    result = box.run(*command, preset=preset, options=["--hide", command[1]])
+    assert result.stdout == "" and result.returncode == 2
+
+
 def test_the_home_lists_no_secret(box):
     assert ".ssh" in box.run("ls", "-A", box.home, caged=False).output
     names = box.run("ls", "-A", box.home, preset="agent-readonly").output.split()
@@ -97,6 +111,8 @@ def test_a_call_that_starts_from_a_listing_means_the_hosts_folder(box, granted, 
         print(outcome(os.unlink, "file", dir_fd=folder))
         print(outcome(os.fchmod, folder, 0o777))
         os.fchdir(folder)
+        for link in f"fd/{folder}", "cwd":
+            assert os.readlink(f"/proc/self/{link}") == sys.argv[1]
         print(os.getcwd(), os.path.getsize("file"), open("../outside/file").read())
     """
     before = box.outside.stat().st_mode
