@@ -65,6 +65,7 @@ static const char *const groups[CALL_GROUPS] = {
     GROUP(PEER_NAME),
     GROUP(TCP_DETOUR),
     GROUP(LOOK_BY_PATH),
+    GROUP(GETCWD),
     GROUP(SHARE_PORT),
     GROUP(ROUTE_REQUEST),
 };

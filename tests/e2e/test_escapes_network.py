@@ -229,6 +229,13 @@ def test_a_displays_abstract_name_leads_only_the_runs_clients_to_it(box, net):
     assert host(PENDING) == 0
 
 
+def test_a_waiver_gives_the_run_a_displays_own_abstract_name(box):
+    run = Peer(box, "all", options=["--waive", "service-handoff"])
+    name = f"\0/tmp/.X11-unix/X{box.root.name}"
+    assert run.serve(name) == "ok"
+    assert Peer(box, caged=False).dial(name) == "ok"
+
+
 def test_an_abstract_name_is_no_longer_the_runs_once_an_outsider_takes_it(box):
     run, host, name = Peer(box, "all"), Peer(box, caged=False), f"\0{box.root}"
     assert run.serve(name) == "ok"

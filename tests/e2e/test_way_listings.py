@@ -96,7 +96,7 @@ def test_the_hosts_terminals_are_not_listed(box, terminal):
 
 
 @each_preset
-def test_a_call_that_starts_from_a_listing_means_the_hosts_folder(box, granted, preset):
+def test_a_call_from_a_listing_means_the_hosts_folder(box, granted, preset):
     script = """if True:
         import errno, os, subprocess, sys
         folder = os.open(sys.argv[1], os.O_DIRECTORY)
@@ -129,7 +129,7 @@ def test_a_call_that_starts_from_a_listing_means_the_hosts_folder(box, granted, 
         "find /dev/shm /tmp -mindepth 1 -delete",
         "rm -rf /dev/shm/* /dev/shm/.[a-z]* /dev/shm/.[a-z]*/*",
         'for d in /dev/shm/.[a-z]* /dev/shm/d; do (cd $d && rm -rf "./$1"); done',
-        "chmod -R u+rwx /dev/shm/.[a-z]*; rm -rf /dev/shm/{d,.cage-listings{,/root}}/$1",
+        "cd /dev/shm; chmod -R u+rwx .[a-z]*; rm -rf {d,.cage-listings{,/root}}/$1",
         'python3 -c "$2" /dev/shm',
     ],
 )
