@@ -71,14 +71,14 @@ void recall_links_into_home(const struct run *run)
 long on_getcwd(struct call *call)
 {
     const struct private_home *home = &call->plan->home;
-    const char *cwd = "";
-    if (read_link(call, AT_FDCWD, format(&call->cx, "%d/cwd", call->thread), &cwd))
+    const char *link = callers_link(call, AT_FDCWD), *cwd = "";
+    if (read_link(call, AT_FDCWD, link, &cwd))
         return CONTINUE;
     const char *way = listed_way(call->plan, cwd);
     if (!way && !lies_in_home_files(call->plan, cwd))
         return CONTINUE;
     struct stat st;
-    if (stat(format(&call->cx, "%d/cwd", call->thread), &st) < 0 || !st.st_nlink)
+    if (stat(link, &st) < 0 || !st.st_nlink)
         return CONTINUE; /* it was removed */
     cwd = way ? way : concatenated(&call->cx, home->path, cwd + strlen(home->files));
     size_t bytes = strlen(cwd) + 1;

@@ -9,25 +9,23 @@
 
 #define ROOT_LISTING "root" /* the others lie below it, each at its host folder's path */
 
-/* What follows `names` in a path in the run's /dev/shm, or NULL. */
-static const char *after_in_shm(const struct plan *plan, const char *path, const char *names)
+/* What follows `tree`, a path from the run's /dev/shm, in a path within that tree. Otherwise NULL.
+ */
+static const char *after_tree(const struct plan *plan, const char *path, const char *tree)
 {
     const char *rest = lists_ways(plan) ? after(path, plan->shm) : NULL;
-    return rest ? after(rest, names) : NULL;
+    return rest && path_within(rest, tree) ? rest + strlen(tree) : NULL;
 }
 
 bool lies_among_listings(const struct plan *plan, const char *path)
 {
-    const char *rest = after_in_shm(plan, path, "/" WAY_LISTINGS);
-    return rest && (!*rest || *rest == '/');
+    return after_tree(plan, path, "/" WAY_LISTINGS) != NULL;
 }
 
 const char *listed_way(const struct plan *plan, const char *path)
 {
-    const char *rest = after_in_shm(plan, path, "/" WAY_LISTINGS "/" ROOT_LISTING);
-    if (rest && !*rest)
-        return "/";
-    return rest && *rest == '/' ? rest : NULL;
+    const char *way = after_tree(plan, path, "/" WAY_LISTINGS "/" ROOT_LISTING);
+    return way && !*way ? "/" : way;
 }
 
 static int open_subfolder(int folder, const char *name)
