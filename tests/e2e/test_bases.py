@@ -116,3 +116,11 @@ def test_dpkg_knows_its_packages_and_its_vendor(box):
         pytest.skip("needs dpkg-dev")
     script = "dpkg-query -W bash; dpkg -S /usr/bin/env; dpkg-vendor --query vendor"
     assert box.sh(script).output == box.sh(script, caged=False).output
+
+
+def test_dpkgs_locks_are_not_granted(box):
+    """A run as root could open one, and hold it."""
+    calls = [("access", f"/var/lib/dpkg/{n}", os.F_OK) for n in ("status", "lock")]
+    if box.calls(*calls, caged=False) != ["ok", "ok"]:
+        pytest.skip("needs dpkg")
+    assert box.calls(*calls) == ["ok", "ENOENT"]

@@ -170,7 +170,8 @@ def test_a_descriptor_in_access_mode_3_sets_no_times(box, caged):
 fd = socket.recv_fds(socket.socket(fileno=0), 1, 1)[1][0]
 print(outcome(os.utime, fd, (1, 1)))"""
         found = words(box, script, caged=caged, stdin=theirs)
-    assert found in ([["EACCES"], ["EBADF"]] if caged else [["ok"]])
+    refusal = "EBADF" if box.host.profile == "docker" else "EACCES"  # no pidfd_getfd
+    assert found == [refusal if caged else "ok"]
 
 
 CHMOD_INPUT = """

@@ -98,7 +98,7 @@ def test_the_hosts_terminals_are_not_listed(box, terminal):
 @each_preset
 def test_a_call_from_a_listing_means_the_hosts_folder(box, granted, preset):
     script = """if True:
-        import errno, os, subprocess, sys
+        import errno, os, sys
         folder = os.open(sys.argv[1], os.O_DIRECTORY)
         def outcome(call, *arguments, **keywords):
             try:
@@ -121,6 +121,9 @@ def test_a_call_from_a_listing_means_the_hosts_folder(box, granted, preset):
     assert output == ["ENOENT", *["EACCES"] * 4, str(box.outside), "4", "file"]
     assert sorted(os.listdir(box.outside)) == ["file", "folder", "withheld"]
     assert box.outside.stat().st_mode == before
+    # Uncaged, the five calls succeed. The rest then fails, as the file is gone.
+    control = box.python(script, box.outside, caged=False)
+    assert control.stdout.split()[:5] == ["None"] * 5
 
 
 @pytest.mark.parametrize(
