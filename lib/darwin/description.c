@@ -3,12 +3,12 @@
 #include "rules/handoff.h"
 
 static const struct base_list bases[] = {
-    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, "developer.toolchains"},
-    {BASE_DEVELOPER, MAY_READ, "developer.files"},
-    {BASE_SYSTEM, MAY_READ | MAY_EXEC, "macos.programs"},
-    {BASE_SYSTEM, MAY_READ, "macos.files"},
-    {BASE_SYSTEM, MAY_READ | MAY_WRITE, "macos.devices"},
-    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, "macos.toolchains"},
+    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, .paths = "developer.toolchains"},
+    {BASE_DEVELOPER, MAY_READ, .paths = "developer.files"},
+    {BASE_SYSTEM, MAY_READ | MAY_EXEC, "macos.programs", .system = true},
+    {BASE_SYSTEM, MAY_READ, "macos.files", .system = true},
+    {BASE_SYSTEM, MAY_READ | MAY_WRITE, "macos.devices", .system = true},
+    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, .paths = "macos.toolchains"},
     {0},
 };
 

@@ -79,8 +79,8 @@ static void allow_lists(struct gatherer *g, bool writable)
     for (const struct base_list *list = system_of(g->rules->facts)->bases; list->paths; list++) {
         if (list->base > policy->base || ((list->rights & MAY_WRITE) != 0) != writable)
             continue;
-        bool system = list->base == BASE_SYSTEM;
-        struct offer offer = {list->rights, system ? "system" : "developer", system};
+        const char *key = list->base == BASE_SYSTEM ? "system" : "developer";
+        struct offer offer = {list->rights, key, list->system};
         EACH_IN_DATA (path, list->paths)
             allow_listed(g, path, offer);
     }

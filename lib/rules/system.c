@@ -2,12 +2,12 @@
 #include "rules/system.h"
 
 static const struct base_list bases[] = {
-    {BASE_SYSTEM, MAY_READ | MAY_EXEC, "linux.programs"},
-    {BASE_SYSTEM, MAY_READ, "linux.files"},
-    {BASE_SYSTEM, MAY_READ | MAY_WRITE, "linux.devices"},
-    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, "developer.toolchains"},
-    {BASE_DEVELOPER, MAY_READ, "linux.tools"},
-    {BASE_DEVELOPER, MAY_READ, "developer.files"},
+    {BASE_SYSTEM, MAY_READ | MAY_EXEC, "linux.programs", .system = true},
+    {BASE_SYSTEM, MAY_READ, "linux.files", .system = true},
+    {BASE_SYSTEM, MAY_READ | MAY_WRITE, "linux.devices", .system = true},
+    {BASE_DEVELOPER, MAY_READ | MAY_EXEC, .paths = "developer.toolchains"},
+    {BASE_DEVELOPER, MAY_READ, "linux.tools", .system = true},
+    {BASE_DEVELOPER, MAY_READ, .paths = "developer.files"},
     {0},
 };
 

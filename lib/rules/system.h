@@ -8,6 +8,7 @@ struct base_list {
     enum base base;
     unsigned rights;
     const char *paths; /* the name of a list in bases.txt */
+    bool system;       /* see struct offer */
 };
 
 struct system {
