@@ -134,10 +134,11 @@ static bool receive(int listener, struct seccomp_notif *received)
     }
 }
 
-static bool only_reads(const struct call *call)
+static bool could_be_loading(const struct call *call)
 {
     enum call_group group = call->pattern ? call->pattern->group : CALL_GROUPS;
-    return group == CALLS_EXEC || group == CALLS_READ || group == CALLS_LOOK_BY_PATH;
+    return group == CALLS_EXEC || group == CALLS_NEW_PROCESS || group == CALLS_READ ||
+           group == CALLS_LOOK_BY_PATH;
 }
 
 void serve(struct warden *w, unsigned seat)
@@ -153,7 +154,7 @@ void serve(struct warden *w, unsigned seat)
                             .data = received.data,
                             .pattern = filter_match(w->plan->calls, &received.data),
                             .caller = &recent[received.pid % RECENT_CALLERS]};
-        call.turn = begin_turn(seat, call.thread, only_reads(&call));
+        call.turn = begin_turn(seat, call.thread, could_be_loading(&call));
         if (call.caller->thread != call.thread)
             forget_caller(call.caller);
         call.caller->thread = call.thread;

@@ -186,9 +186,9 @@ static bool start_monitor(void)
 }
 
 /* The shortest runs only load their program, and end sooner without a monitor. */
-uint64_t begin_turn(unsigned seat, pid_t caller, bool only_reads)
+uint64_t begin_turn(unsigned seat, pid_t caller, bool could_be_loading)
 {
-    if (!only_reads || workers.turns[0] > 2 * (uint64_t)CALLS_TO_LOAD)
+    if (!could_be_loading || workers.turns[0] > 2 * (uint64_t)CALLS_TO_LOAD)
         start_monitor();
     uint64_t turn = ++workers.turns[seat];
     if (workers.monitor_sleeps && atomic_exchange(&workers.monitor_sleeps, false))

@@ -19,7 +19,7 @@ void release_new_ids(void);
 bool workers_start(struct warden *w, void (*receive)(struct warden *w, unsigned seat));
 
 /* The receiver brackets each call with these. end_turn says whether it is still the receiver. */
-uint64_t begin_turn(unsigned seat, pid_t caller, bool only_reads);
+uint64_t begin_turn(unsigned seat, pid_t caller, bool could_be_loading);
 bool end_turn(uint64_t turn);
 
 /* Between calls. The first seat, 0, is taken from the start, and one always stays taken. */

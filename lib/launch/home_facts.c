@@ -49,9 +49,7 @@ void find_private_home(struct ctx *cx, const struct policy *bound, char *const *
     struct home_facts *home = &facts->private_home;
     if (bound->home.kind == HOME_NONE || !facts->home || facts->macos)
         return;
-    home->path = real_path(cx, facts->view, facts->home);
-    if (!streq(home->path, facts->home))
-        PUSH(cx, facts->passages, facts->home);
+    home->path = facts->home;
     home->state = real_path(cx, facts->view, state_folder(cx, facts->home));
     home->store = homes_folder(cx, home->state);
     home->owner = owner_of(cx, bound, command);

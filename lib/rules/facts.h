@@ -86,7 +86,7 @@ struct facts {
     const char *kernel;
 
     unsigned uid;
-    const char *home; /* what "~" means, or NULL */
+    const char *home; /* what "~" means, free of links; or NULL */
     strings homes;    /* of all people, ours included */
     int homes_error;  /* why the list of people could not be read, or 0 */
     struct home_facts private_home;

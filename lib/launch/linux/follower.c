@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "launch/helper.h"
 #include "linux/followed.h"
+#include "linux/helpers.h"
 #include "linux/kernel.h"
 #include "linux/root.h"
 #include "linux/rulesets.h"
@@ -90,5 +91,8 @@ pid_t follower_start(const struct plan *plan)
     shared.launcher = getpid();
     if (pipe2(shared.executed, O_CLOEXEC) < 0)
         return -1;
-    return clone(in_child, shared.child_stack + STACK_BYTES, CLONE_VM, NULL);
+    pid_t child = clone(in_child, shared.child_stack + STACK_BYTES, CLONE_VM, NULL);
+    if (child > 0)
+        move_to_other_processors(child);
+    return child;
 }
