@@ -53,7 +53,7 @@ NF == 0 { folders = 0; next }
         if (keyword == "in")
             in_folder[++folders] = word
         else if (keyword ~ /^(project|file|inert)$/) {
-            if (word ~ /^.?\*|\*.*[*\/]|\/.*\//)
+            if (word ~ /^.?\*|\*.*[*\/]/ || (keyword != "project" && word ~ /\/.*\//))
                 refuse("a misplaced * or / in " word)
             print "-\t" word "\t" keyword "\t" host
         } else if (word ~ /^([~@%$\/]|\*\/)/)

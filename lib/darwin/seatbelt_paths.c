@@ -326,20 +326,24 @@ static void add_gitdir(struct ctx *cx, struct names *names, const char *gitdir, 
     add_regex(cx, &names->near, format(cx, "%s%s/", gitdir, nested_gitdirs), words);
 }
 
-/* A tree may itself be in a git folder, or be the first part of a name. */
+static void add_if_inside(const struct profile *p, struct names *names, const char *top,
+                          const char *path)
+{
+    if (path_within(path, top) && handoff_at(p->cx, &p->plan->rules, path) == HANDOFF_INSIDE)
+        add_listed_tree(p, &names->inside, path);
+}
+
+/* A tree may itself be in a git folder, or on the way to a name. */
 static void add_names_from_above(const struct profile *p, struct names *names, const char *top)
 {
     struct ctx *cx = p->cx;
+    add_if_inside(p, names, top, path_join(cx, top, "HEAD"));
     for (const char *const *name = handoff_names; *name; name++) {
-        const char *path;
-        if (streq(*name, "HEAD"))
-            path = path_join(cx, top, *name);
-        else if (strchr(*name, '/'))
-            path = path_join(cx, path_parent(cx, top), *name);
-        else
-            continue;
-        if (path_within(path, top) && handoff_at(cx, &p->plan->rules, path) == HANDOFF_INSIDE)
-            add_listed_tree(p, &names->inside, path);
+        const char *above = top;
+        for (const char *slash = *name; (slash = strchr(slash + 1, '/'));) {
+            above = path_parent(cx, above);
+            add_if_inside(p, names, top, path_join(cx, above, *name));
+        }
     }
 }
 
@@ -360,11 +364,13 @@ static void write_project_names(struct profile *p, const strings *tops, strings 
     struct ctx *cx = p->cx;
     strings whole = {0}, first = {0}, plain = strings_of(cx, plain_file_names);
     for (const char *const *name = handoff_names; *name; name++) {
-        const char *first_part = substring(cx, *name, strcspn(*name, "/"));
         if (!streq(*name, "HEAD"))
             PUSH(cx, whole, *name);
-        if (strchr(*name, '/') && !strings_have(&plain, first_part))
-            strings_add_once(cx, &first, first_part);
+        for (const char *slash = *name; (slash = strchr(slash + 1, '/'));) {
+            const char *first_part = substring(cx, *name, (size_t)(slash - *name));
+            if (!strings_have(&plain, first_part))
+                strings_add_once(cx, &first, first_part);
+        }
     }
     const char *below = format(cx, "^%s([^/]+/)*", any_of(cx, tops, regex_of_folder));
     struct names names = {0};

@@ -11,7 +11,6 @@
 #include "linux/parallel.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -212,7 +211,8 @@ static bool skip_missing(const struct mount *m)
 {
     if (!m->optional || (errno != ENOENT && errno != EACCES))
         return false;
-    return m->inside || m->has_placeholder || remove(name_of(m)) == 0;
+    return m->inside || m->has_placeholder ||
+           unlinkat(AT_FDCWD, name_of(m), m->folder ? AT_REMOVEDIR : 0) == 0;
 }
 
 static bool place_bind(struct builder *b, const struct mount *m)

@@ -271,19 +271,23 @@ static void deny_places(struct gatherer *g, const place_list *found, const strin
 static void protect_name(struct gatherer *g, struct listing *folder, const char *name)
 {
     bool is_pattern = strchr(name, '*');
-    const char *slash = strchr(name, '/');
-    if ((slash || !is_pattern) && listing_lacks(g, folder, name))
+    if ((strchr(name, '/') || !is_pattern) && listing_lacks(g, folder, name))
         return;
-    if (slash) {
+    const char *whole = name;
+    for (const char *slash; (slash = strchr(name, '/')); name = slash + 1) {
         folder = listing_below(g, folder, name);
-        name = slash + 1;
+        /* A file that stands for a tool's folder, as .jj/repo can, says where that folder is. */
+        if (name != whole && folder->to.node.type == NODE_FILE) {
+            protect_handoff(g, folder->path);
+            return;
+        }
     }
     if (is_pattern) {
         strings matches = listing_matches(g, folder, name, MAY_WRITE, CLASS_TRUST_HANDOFF);
         EACH (match, matches)
             protect_handoff(g, *match);
     }
-    /* Where a first part is a link, its target is protected before the file exists. */
+    /* Where a folder on the way is a link, its target is protected before the file exists. */
     if (is_pattern && !folder->to.links.n)
         return;
     const char *path = path_join(g->cx, folder->path, name);

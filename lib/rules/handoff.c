@@ -111,19 +111,27 @@ static bool names_remotes(const struct question *q, const char *at)
     return !goes_by_names_alone(q->rules) && (is(q, at, "remotes") || is(q, at, "branches"));
 }
 
+/* What a protected relative path says, if it counts from the folder that holds the name at `at`. */
+static enum handoff as_protected(const struct question *q, const char *at, const char *protected)
+{
+    for (; at && protected && is(q, at, protected); protected = next_name(protected))
+        at = next_name(at);
+    if (!protected)
+        return HANDOFF_INSIDE;
+    return at ? HANDOFF_NONE : HANDOFF_PREFIX;
+}
+
 /* What the paths in git's settings say, if they count from the folder that holds `start`. */
 static enum handoff as_top_path(const struct question *q, const char *start)
 {
     enum handoff found = HANDOFF_NONE;
     EACH (path, q->rules->top_paths) {
-        const char *at = start, *name = *path;
-        if (streq(name, ".git/hooks"))
+        if (streq(*path, ".git/hooks"))
             continue;
-        for (; at && name && is(q, at, name); name = next_name(name))
-            at = next_name(at);
-        if (!name)
-            return HANDOFF_INSIDE;
-        if (!at)
+        enum handoff handoff = as_protected(q, start, *path);
+        if (handoff == HANDOFF_INSIDE)
+            return handoff;
+        if (handoff)
             found = HANDOFF_NEAR;
     }
     return found;
@@ -185,20 +193,19 @@ static const char *const *first_alike(const char *at)
     return &handoff_names[low];
 }
 
+static enum handoff worse(enum handoff a, enum handoff b)
+{
+    return a > b ? a : b;
+}
+
 static enum handoff as_top_name(const struct question *q, const char *at)
 {
     enum handoff found = HANDOFF_NONE;
-    const char *below = next_name(at);
-    for (const char *const *name = first_alike(at); starts_alike(*name, at); name++) {
-        if (!is(q, at, *name))
-            continue;
-        const char *second = next_name(*name);
-        if (!second || (below && is(q, below, second)))
-            return starts_inert(q->rules, at) ? HANDOFF_NEAR : HANDOFF_INSIDE;
-        if (!below)
-            found = HANDOFF_PREFIX;
-    }
-    for (const char *const *name = plain_file_names; *name && !below; name++)
+    for (const char *const *name = first_alike(at); starts_alike(*name, at); name++)
+        found = worse(found, as_protected(q, at, *name));
+    if (found == HANDOFF_INSIDE)
+        return starts_inert(q->rules, at) ? HANDOFF_NEAR : found;
+    for (const char *const *name = plain_file_names; *name && !next_name(at); name++)
         if (is(q, at, *name))
             return HANDOFF_NEAR;
     return found;
@@ -220,11 +227,6 @@ static bool is_gitdir(const struct question *q, size_t length)
             !strncmp(rule->path, q->path, length))
             return true;
     return false;
-}
-
-static enum handoff worse(enum handoff a, enum handoff b)
-{
-    return a > b ? a : b;
 }
 
 /* The length of the path of the folder that holds the name at `at`. */
@@ -361,15 +363,14 @@ bool starts_handoff_name(struct ctx *cx, const struct rules *rules, const char *
     return as_top_name(&q, path_name(path)) != HANDOFF_NONE && !as_top_path(&q, path_name(path));
 }
 
-/* Whether the path from `at` on lies in a listed name, or ends at the first part of one. */
-static bool meets_top_name(const char *at)
+/* Whether the path from `at` on lies in a listed name, or ends on the way to one. */
+static bool meets_top_name(const char *start)
 {
-    const char *below = next_name(at);
-    for (const char *const *name = first_alike(at); starts_alike(*name, at); name++) {
-        if (!name_matches(*name, at, strncasecmp))
-            continue;
-        const char *second = next_name(*name);
-        if (!second || !below || name_matches(second, below, strncasecmp))
+    for (const char *const *name = first_alike(start); starts_alike(*name, start); name++) {
+        const char *at = start, *listed = *name;
+        for (; at && listed && may_be(at, listed); listed = next_name(listed))
+            at = next_name(at);
+        if (!at || !listed)
             return true;
     }
     return false;

@@ -85,7 +85,7 @@ struct doubt {
 enum handoff {
     HANDOFF_NONE,
     HANDOFF_NEAR,   /* protected names can lie below it, yet it may be an ordinary file */
-    HANDOFF_PREFIX, /* the first part of a protected name */
+    HANDOFF_PREFIX, /* a folder on the way to a protected name */
     HANDOFF_INSIDE,
 };
 

@@ -111,6 +111,23 @@ def test_protected_names_that_are_missing_at_start_cannot_be_created(box, reposi
     assert_holds(box, names, creations, policy=POLICY)
 
 
+def test_only_a_new_folder_can_lie_on_the_way_to_a_deep_name(box):
+    write(box.workspace / "ready/config.toml")
+    calls = [
+        ("mkdirat", CWD, ".jj", 0o755),
+        creating(".jj/repo"),
+        ("symlinkat", "../ready", CWD, ".jj/repo"),
+        renaming("ready", ".jj/repo"),
+        ("mkdirat", CWD, ".jj/repo", 0o755),
+        renaming(".jj/repo", "aside"),
+        creating(".jj/repo/config.toml"),
+        renaming("ready", ".jj/repo/store"),
+    ]
+    refused = [outcome in REFUSED for outcome in box.calls(*calls)]
+    assert refused == [False, True, True, True, False, True, True, False]
+    assert (box.workspace / ".jj/repo/store/config.toml").exists()
+
+
 def test_a_waiver_opens_the_handoff_names_and_not_the_policys_own(box):
     calls = creating(".envrc"), creating("Makefile")
     options = ["--waive", "trust-handoff"]

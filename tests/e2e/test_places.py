@@ -84,6 +84,10 @@ PROJECT_FILES = [
     ".pnpmfile.mjs",
     ".github/hooks/hooks.json",
     ".github/copilot/settings.json",
+    ".hg/hgrc-not-shared",
+    ".hg/sharedpath",
+    ".jj/repo/config.toml",
+    ".jj/workspace-config.toml",
 ]
 ORDINARY_FILES = [
     ".github/workflows/test.yml",
@@ -91,6 +95,9 @@ ORDINARY_FILES = [
     ".config/nextest.toml",
     ".yarn/cache/left-pad.zip",
     ".yarn/install-state.gz",
+    ".hg/dirstate",
+    ".jj/repo/config-id",
+    ".jj/repo/store/config.toml",
     "mise/notes.md",
     "mise.lock",
     "promise.toml",
@@ -230,11 +237,18 @@ def test_a_projects_files_that_run_unasked_cannot_be_written(box, exist):
     assert allowed(box, creating, paths, options=["--waive", "trust-handoff"]) == paths
 
 
-@pytest.mark.parametrize("name", ["mise.local.toml", ".config/lefthook-local.yml"])
+def test_a_file_that_names_jujutsus_repository_is_protected(box):
+    paths = [write(box.workspace / ".jj/repo"), write(box.workspace / ".jj/other")]
+    assert allowed(box, creating, paths) == paths[1:]
+
+
+@pytest.mark.parametrize(
+    "name", ["mise.local.toml", ".config/lefthook-local.yml", ".jj/repo/config.toml"]
+)
 def test_the_target_of_a_link_whose_name_fits_a_pattern_is_protected(box, name):
     paths = [write(box.workspace / "shared/settings"), box.workspace / "shared/other"]
     assert allowed(box, creating, paths) == paths
-    (box.workspace / name).parent.mkdir(exist_ok=True)
+    (box.workspace / name).parent.mkdir(parents=True, exist_ok=True)
     (box.workspace / name).symlink_to(paths[0])
     assert allowed(box, creating, paths) == paths[1:]
 

@@ -227,6 +227,8 @@ Test(plan_handoff, a_tree_passes_a_name_only_in_it_or_at_its_first_part)
     cr_expect(passes_handoff_name("/a/.github"));
     cr_expect(passes_handoff_name("/.github/Hooks/a"));
     cr_expect(passes_handoff_name("/a/.git/objects"));
+    cr_expect(passes_handoff_name("/a/.jj/repo"));
+    cr_expect_not(passes_handoff_name("/a/.jj/repo/store"));
     cr_expect_not(passes_handoff_name("/.github/workflows"));
     cr_expect_not(passes_handoff_name("/home/me/.config/app"));
     cr_expect_not(passes_handoff_name(""));
