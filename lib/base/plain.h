@@ -1,5 +1,5 @@
 /* On Linux, cage-exec holds only the plain launch, and hands any other over to cage-launch: one
- * with an approval, with --violations, with credentials or rules for requests, or inside a cage. */
+ * with an approval, --violations, credentials, rules for requests or ports, or inside a cage. */
 #pragma once
 
 #include <stdbool.h>

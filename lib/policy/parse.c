@@ -307,6 +307,8 @@ static bool read_port(struct policy *policy, const struct key *key, const struct
 {
     ports *list = field(policy, key);
     uint64_t port;
+    if (is_plain_launcher)
+        return stop_for_hand_over(policy, value);
     if (!value_integer(value, 1, UINT16_MAX, &port))
         return false;
     PUSH(value->cx, *list, (uint16_t)port);

@@ -16,8 +16,10 @@ bool launch_needs_hand_over(const struct options *options)
         return false;
     /* Now, as a policy's descriptor is closed by the time that the command line's layer is read. */
     const cJSON *net = cJSON_GetObjectItemCaseSensitive(options->layer, "net");
-    if (cJSON_GetObjectItemCaseSensitive(net, "credentials"))
-        return true;
+    static const char *const keys[] = {"credentials", "host_ports", "listen"};
+    EACH_OF (key, keys)
+        if (cJSON_GetObjectItemCaseSensitive(net, *key))
+            return true;
     return wants_approval(options) || options->violations;
 }
 

@@ -99,7 +99,7 @@ static bool start(struct ctx *cx, struct launch *l, int landlock_abi, bool relay
     if (!is_plain_launcher)
         add_credentials(cx, facts, &policy, &setup);
     int link[2];
-    if (relays_ports && !open_all_relays(cx, &setup, &l->namespaces))
+    if (!is_plain_launcher && relays_ports && !open_all_relays(cx, &setup, &l->namespaces))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link) < 0)
         return fail_errno(cx, "cannot make a channel to the proxy");
