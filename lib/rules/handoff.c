@@ -9,8 +9,8 @@
 #include "rules/may.h"
 #include "rules/table.h"
 
-const char *const gitdir_names[] = {"hooks",     "config", "config.worktree",
-                                    "commondir", "gitdir", NULL};
+const char *const gitdir_names[] = {"hooks",  "config",      "config.worktree", "commondir",
+                                    "gitdir", "lazygit.yml", NULL};
 
 struct question {
     struct ctx *cx;

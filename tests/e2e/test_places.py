@@ -37,6 +37,8 @@ CREDENTIALS = [
     ".docker/contexts/tls/remote/docker/key.pem",
     ".terraform.d/work.tfrc",
     ".config/opentofu/credentials.tfrc.json",
+    ".Renviron",
+    ".hex/hex.config",
 ]
 NEIGHBOURS = [
     ".claude/CLAUDE.md",
@@ -88,6 +90,11 @@ PROJECT_FILES = [
     ".hg/sharedpath",
     ".jj/repo/config.toml",
     ".jj/workspace-config.toml",
+    ".git/lazygit.yml",
+    ".lazygit.yml",
+    ".Rprofile",
+    ".Renviron",
+    ".iex.exs",
 ]
 ORDINARY_FILES = [
     ".github/workflows/test.yml",
