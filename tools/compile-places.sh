@@ -66,8 +66,9 @@ NF == 0 { folders = 0; next }
     }
 }' "$1")
 
-# Sorted without regard to case, which the search among the names at a top relies on.
-rows=$(printf '%s\n' "$rows" | sort -u | sort -f -t "$(printf '\t')" -k1,1 -k2,2)
+# Sorted as strcasecmp orders, which the search among the names at a top relies on. With sort -f,
+# "_" would come after the letters.
+rows=$(printf '%s\n' "$rows" | awk -F '\t' '{ print tolower($1 FS $2) FS $0 }' | sort -u | cut -f3-)
 
 if [ "$2" != names ]; then
     printf '%s\n' "$rows" | awk -F '\t' -v target="$2" '

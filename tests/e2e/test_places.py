@@ -95,6 +95,7 @@ PROJECT_FILES = [
     ".Rprofile",
     ".Renviron",
     ".iex.exs",
+    ".vimrc",
 ]
 ORDINARY_FILES = [
     ".github/workflows/test.yml",
