@@ -5,15 +5,19 @@
 #include "linux/kernel.h"
 #include "plan/host.h"
 
-static void find_moved(struct undoing *u)
+static void survey_originals(struct undoing *u)
 {
     const struct changes *changes = u->run->changes;
     EACH (item, changes->items)
         if ((*item)->after.object && (!S_ISDIR((*item)->after.state.mode) || (*item)->after.whole))
             u->uses[(*item)->after.object].moved = true;
-    EACH (item, changes->items)
+    EACH (item, changes->items) {
+        struct original_use *use = &u->uses[(*item)->before.object];
         if ((*item)->before.object == (*item)->after.object)
-            u->uses[(*item)->after.object].moved = false;
+            use->moved = false;
+        if ((*item)->before.object)
+            use->first = &(*item)->before.state;
+    }
 }
 
 static bool raise_flag(bool *flag)
@@ -23,7 +27,8 @@ static bool raise_flag(bool *flag)
     return was_down;
 }
 
-/* Both ends of a rename go together, and a file needs its folder. */
+/* Both ends of a rename go together, and a file needs its folder. A folder that must give way
+ * takes along all that is in it. */
 static bool select_related(struct undoing *u, const struct item *item)
 {
     struct step *step = step_of(u, item);
@@ -35,9 +40,13 @@ static bool select_related(struct undoing *u, const struct item *item)
         if ((*use)->moved && step->selected)
             grew |= raise_flag(&(*use)->selected);
     }
-    if (step->selected && has_side(&item->before) && item->parent &&
-        has_side(&item->parent->before) && !item_stays(item->parent))
-        grew |= raise_flag(&step_of(u, item->parent)->selected);
+    const struct item *parent = item->parent;
+    if (!parent || !has_side(&parent->before) || item_stays(parent))
+        return grew;
+    if (step->selected && has_side(&item->before))
+        grew |= raise_flag(&step_of(u, parent)->selected);
+    if (step_of(u, parent)->selected && has_side(&item->after))
+        grew |= raise_flag(&step->selected);
     return grew;
 }
 
@@ -45,7 +54,7 @@ void undo_select(struct undoing *u, const strings *paths)
 {
     const struct changes *changes = u->run->changes;
     u->uses = alloc(u->cx, (size_t)changes->objects + 1, sizeof *u->uses);
-    find_moved(u);
+    survey_originals(u);
     for (size_t i = 0; i < changes->items.n; i++)
         PUSH(u->cx, u->steps, {.selected = !paths->n});
     for (size_t i = 0; i < paths->n; i++) {
@@ -104,6 +113,15 @@ static bool is_as_before(const struct item *item, const struct file_state *prese
            present->inode != after->state.inode;
 }
 
+/* Undoing another name of the file has restored it, and so changed what this name shows. */
+static bool is_restored_elsewhere(const struct undoing *u, const struct item *item,
+                                  const struct file_state *present)
+{
+    const struct file_state *first = u->uses[item->after.object].first;
+    return first && !item->late && !S_ISDIR(present->mode) &&
+           present->inode == item->after.state.inode && looks_the_same(present, first);
+}
+
 /* With --force: whether what is there can stand for the original that the run left there. A file
  * with other names that the run never had must not be written to. */
 static bool stands_for_after(const struct item *item, const struct file_state *present)
@@ -140,7 +158,8 @@ static bool is_unchanged(const struct item *item)
 static void decide_item(struct undoing *u, const struct item *item, struct step *step)
 {
     const struct file_state *present = &step->present;
-    bool is_folder = S_ISDIR(present->mode), as_left = is_as_left(item, present);
+    bool is_folder = S_ISDIR(present->mode);
+    bool as_left = is_as_left(item, present) || is_restored_elsewhere(u, item, present);
     bool is_way = !has_side(&item->before) && !has_side(&item->after);
     if (is_way && !(item->parent && step_of(u, item->parent)->empties)) {
         step->enters = is_folder;

@@ -25,7 +25,8 @@ struct step {
 
 /* One original, which may have had several names and may have several now. */
 struct original_use {
-    const struct item *folder; /* with `name`: where it can be had from, or NULL */
+    const struct file_state *first; /* as it was before the run */
+    const struct item *folder;      /* with `name`: where it can be had from, or NULL */
     const char *name;
     bool parked; /* under a name that we gave it */
     bool moved;  /* it has none of its old names, but another */

@@ -189,6 +189,19 @@ static bool can_be_taken_apart(struct seal *s, const struct visit *visit)
     return fd >= 0 && fstat(fd, &st) == 0 && st.st_uid == geteuid();
 }
 
+/* A closed folder shows its attributes only while it is unlocked. Undo needs them to make anew one
+ * that has only moved along, and that the run's log therefore lacks. */
+static void read_attributes(struct seal *s, const struct visit *visit, int fd)
+{
+    struct side *after = &visit->item->after, *before = &visit->home->before;
+    struct file_state unlocked;
+    if (!attributes_unread(&after->state) || state_read(s->cx, fd, &unlocked))
+        return;
+    after->state.attributes = unlocked.attributes;
+    if (before->object == after->object && attributes_unread(&before->state))
+        before->state.attributes = unlocked.attributes;
+}
+
 static long visit_folder(struct seal *s, const struct visit *visit)
 {
     const struct original *folder = visit->folder;
@@ -206,6 +219,7 @@ static long visit_folder(struct seal *s, const struct visit *visit)
                  : folder_open(&s->folders, visit->item);
     if (fd < 0)
         return touched || moved ? fd : 0;
+    read_attributes(s, visit, fd);
     long error = 0;
     for (size_t i = 0; touched && !error && i < folder->names.n; i++)
         error = look_at_touched(s, visit, fd, folder->names.at[i].name);

@@ -120,6 +120,39 @@ def test_a_path_limits_what_is_undone(box):
     assert list(describe(box.workspace)) == [".", "./a", "./a/file"]
 
 
+def test_a_new_link_is_undone_after_the_file_that_it_leads_to(box):
+    file = write(box.workspace / "file", "old")
+    first = describe(box.workspace)
+    run(box, "ln file link; echo new >>file")
+    undo(box, "file")
+    assert (file.read_text(), file.stat().st_nlink) == ("old", 2)
+    undo(box)
+    assert_tree(box.workspace, first)
+
+
+def test_a_path_takes_along_a_folder_that_stands_where_a_rename_began(box):
+    for name in ("a/one", "a/two", "b"):
+        write(box.workspace / name, name)
+    first = describe(box.workspace)
+    run(box, "mv b spare; mv a b; mv spare a; echo new >>b/two")
+    undo(box, "b/one")
+    assert_tree(box.workspace, first)
+
+
+def test_a_closed_folder_that_only_moved_along_keeps_its_attributes(box):
+    closed = write(box.workspace / "old/closed/file").parent
+    os.link(closed / "file", box.workspace / "link")
+    try:
+        os.setxattr(closed, "user.note", b"kept")
+    except OSError:
+        pytest.skip("this file system has no attributes")
+    closed.chmod(0)
+    first = describe(box.workspace)
+    run(box, "rm link; mv old new")
+    undo(box)
+    assert_tree(box.workspace, first)
+
+
 def test_since_undoes_that_run_and_later_ones_only(box):
     for word in ("one", "two", "three"):
         run(box, 'echo "$1" >>log', word)
