@@ -13,6 +13,7 @@
 #include "launch/report.h"
 #include "linux/descriptors.h"
 #include "linux/filters.h"
+#include "linux/helpers.h"
 #include "linux/kernel.h"
 #include "linux/namespaces.h"
 #include "linux/privileges.h"
@@ -114,9 +115,11 @@ static bool enclose_t1(struct ctx *cx, struct launch *l)
         return false;
     if (!home_place_entries(cx, plan, l->run.home) || !build_root(cx, plan, l->run.proc))
         return false;
-    /* Under a relay it is the warden's child, and this fails. */
-    if (starter > 0)
+    if (starter > 0) {
+        share_processors(starter);
+        /* Under a relay it is the warden's child, and this fails. */
         TEMP_FAILURE_RETRY(waitpid(starter, NULL, __WALL));
+    }
     return ns_helper_enter_root(cx, &l->namespaces, l->run.channel);
 }
 
