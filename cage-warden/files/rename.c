@@ -31,15 +31,21 @@ static bool bars_folders(struct call *call, const struct place *place)
            == CLASS_TRUST_HANDOFF;
 }
 
-/* Whether each name in the folder `moved` could be written if the folder were at `path`. */
-static bool holds_plain_names(struct call *call, const struct place *moved, const char *path)
+/* Whether each name in the folder `name` could be written if the folder were at `path`. It
+ * descends only on the way to a protected name. */
+static bool holds_plain_names(struct call *call, int parent, const char *name, const char *path)
 {
     CTX(cx);
-    OWNED int folder = open_direct(moved->folder, moved->name, O_PATH | O_DIRECTORY, 0);
+    OWNED int folder = open_direct(parent, name, O_PATH | O_DIRECTORY, 0);
     folder_entries entries = host_view.list(&cx, own_link(call, folder), SIZE_MAX);
-    EACH (entry, entries)
-        if (!caller_may(call, MAY_WRITE, path_join(&cx, path, entry->name)).allowed)
+    EACH (entry, entries) {
+        const char *inner = path_join(&cx, path, entry->name);
+        if (!caller_may(call, MAY_WRITE, inner).allowed)
             return false;
+        if (handoff_at(&cx, &call->plan->rules, inner) == HANDOFF_PREFIX &&
+            !holds_plain_names(call, folder, entry->name, inner))
+            return false;
+    }
     return !entries.error;
 }
 
@@ -77,12 +83,13 @@ static long judge_move(struct call *call, const struct place *from, const struct
     struct verdict verdict =
         judge_change(call, leads_on ? CHANGE_MOVE_FOLDER_OR_LINK : CHANGE_REMOVE_FILE, from);
     verdict = judge_renaming(call, from, verdict);
-    if (!verdict.allowed && !(verdict.by_prefix && holds_plain_names(call, from, from->path)))
+    if (!verdict.allowed &&
+        !(verdict.by_prefix && holds_plain_names(call, from->folder, from->name, from->path)))
         return deny_entry(call, from->path, verdict);
     verdict = judge_arrival(call, from, to);
     /* Not moved even if it is plain now: a call that was judged by its old path may be under way.
      */
-    if (verdict.by_prefix && holds_plain_names(call, from, to->path))
+    if (verdict.by_prefix && holds_plain_names(call, from->folder, from->name, to->path))
         return -EXDEV;
     if (!verdict.allowed)
         return deny_entry(call, to->path, verdict);

@@ -85,13 +85,13 @@ static void lower_pattern(struct ctx *cx, struct plan *plan, const struct glob *
     repeat_in_stand_in(cx, plan, *glob, "/dev/shm", plan->shm);
 }
 
-/* A place of credentials with a "*" in its name also stands for the files that appear later. */
+/* A class's place with a "*" in its name also stands for the files that appear later. */
 static void add_class_pattern(struct ctx *cx, struct plan *plan, const struct rule *rule)
 {
-    if (rule->class != CLASS_SECRETS || !(rule->rights & MAY_READ) || rule->type != NODE_MISSING)
+    if (rule->class == CLASS_NONE || rule->type != NODE_MISSING)
         return;
     const char *name = path_name(rule->path);
-    if (!strchr(name, '*') || !allow_over(&plan->rules, rule->path, MAY_READ))
+    if (!strchr(name, '*') || !allow_over(&plan->rules, rule->path, rule->rights))
         return;
     struct glob glob = glob_split(cx, name);
     glob.root = path_parent(cx, rule->path);

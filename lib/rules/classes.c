@@ -276,8 +276,7 @@ static void protect_name(struct gatherer *g, struct listing *folder, const char 
     const char *whole = name;
     for (const char *slash; (slash = strchr(name, '/')); name = slash + 1) {
         folder = listing_below(g, folder, name);
-        /* A file that stands for a tool's folder, as .jj/repo can, says where that folder is. */
-        if (name != whole && folder->to.node.type == NODE_FILE) {
+        if (name != whole && folder->to.node.type == NODE_FILE) { /* as in as_top_name */
             protect_handoff(g, folder->path);
             return;
         }

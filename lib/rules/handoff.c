@@ -9,8 +9,8 @@
 #include "rules/may.h"
 #include "rules/table.h"
 
-const char *const gitdir_names[] = {"hooks",  "config",      "config.worktree", "commondir",
-                                    "gitdir", "lazygit.yml", NULL};
+const char *const gitdir_names[] = {
+    "hooks", "config", "config.worktree", "commondir", "gitdir", "lazygit.yml", NULL};
 
 struct question {
     struct ctx *cx;
@@ -205,6 +205,10 @@ static enum handoff as_top_name(const struct question *q, const char *at)
         found = worse(found, as_protected(q, at, *name));
     if (found == HANDOFF_INSIDE)
         return starts_inert(q->rules, at) ? HANDOFF_NEAR : found;
+    /* A file that stands for a tool's folder, as .jj/repo can, says where that folder is. */
+    if (found && next_name(at) && !goes_by_names_alone(q->rules) &&
+        q->rules->facts->view->look(q->path).type == NODE_FILE)
+        return HANDOFF_INSIDE;
     for (const char *const *name = plain_file_names; *name && !next_name(at); name++)
         if (is(q, at, *name))
             return HANDOFF_NEAR;

@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from harness import DENIED, REPO, SECRET, as_root, creating, opening, write
+from harness import AT_FDCWD, DENIED, REPO, SECRET, as_root, creating, opening, write
 
 CREDENTIALS = [
     ".config/Claude/claude_desktop_config.json",
@@ -245,9 +245,39 @@ def test_a_projects_files_that_run_unasked_cannot_be_written(box, exist):
     assert allowed(box, creating, paths, options=["--waive", "trust-handoff"]) == paths
 
 
-def test_a_file_that_names_jujutsus_repository_is_protected(box):
-    paths = [write(box.workspace / ".jj/repo"), write(box.workspace / ".jj/other")]
+@pytest.mark.parametrize("top", [".", "nested"])
+def test_a_file_that_names_jujutsus_repository_is_protected(box, top):
+    write(box.workspace / top / ".git/HEAD")
+    paths = [write(box.workspace / top / ".jj" / name) for name in ("repo", "other")]
     assert allowed(box, creating, paths) == paths[1:]
+
+
+def test_a_folder_cannot_be_moved_away_with_a_deep_name_in_it(box):
+    tops = {"plain": "store", "configured": "config.toml"}
+    for top, name in tops.items():
+        write(box.workspace / top / ".git/HEAD")
+        write(box.workspace / top / ".jj/repo" / name)
+    calls = [("renameat", AT_FDCWD, f"{t}/.jj", AT_FDCWD, f"{t}/aside") for t in tops]
+    assert [outcome in DENIED for outcome in box.calls(*calls)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "name", [".hg/hgrc", ".config/lefthook.yml", "mise/config.local.toml"]
+)
+def test_a_missing_name_is_protected_behind_a_linked_folder(box, name):
+    link = box.workspace / name
+    other = write(box.workspace / "shared/other")
+    paths = [other.with_name(link.name), other]
+    assert allowed(box, creating, paths) == paths
+    paths[0].unlink()
+    link.parent.symlink_to("shared")
+    assert allowed(box, creating, [link, *paths]) == [other]
+
+
+def test_a_missing_start_up_file_that_fits_a_pattern_is_protected(box):
+    paths = [box.home / ".zcompdump-host-5.9", box.home / ".zcompdumpling"]
+    grant = ["--write", box.home, "--waive", "secrets"]
+    assert allowed(box, creating, paths, options=grant) == paths[1:]
 
 
 @pytest.mark.parametrize(
