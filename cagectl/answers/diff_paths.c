@@ -232,6 +232,13 @@ static bool is_reported(const struct comparison *c, const struct decision *befor
     return false;
 }
 
+/* Without a rule, the run gets at most a stand-in: a listing of the way, or a place of its own. */
+static bool gains(const struct decision *before, const struct decision *now)
+{
+    return before->obstacle ||
+           (before->origin.kind == ORIGIN_NONE && now->origin.kind != ORIGIN_NONE);
+}
+
 /* An answer can change only at the path of a rule. */
 static void ask_at_rules(const struct comparison *c, const struct plan *plan)
 {
@@ -248,7 +255,7 @@ static void ask_at_rules(const struct comparison *c, const struct plan *plan)
                 continue;
             query.without_home = bare_from;
             struct decision before = explain_one(&cx, c->from.plan, query);
-            if (!before.obstacle || is_reported(c, &before, &now))
+            if (!gains(&before, &now) || is_reported(c, &before, &now))
                 continue;
             const char *place = format(c->cx, "%s", now.real);
             report(c, (struct difference){"on this host",

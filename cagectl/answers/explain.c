@@ -193,13 +193,23 @@ static bool lacks_link(const struct inquiry *q, const char *link)
     return !allow_over(&plan->rules, link, MAY_READ) && !leads_to_grant(plan, link);
 }
 
+/* The warden lacks the rules that no grant reaches, as a launch leaves those out. */
+static bool warden_hides(const struct inquiry *q, const char *path, struct verdict verdict)
+{
+    const struct rules *rules = &q->plan->rules;
+    if (!q->plan->read_traps || verdict.allowed || !verdict.rule)
+        return false;
+    return glob_over(rules, MAY_READ, path) ||
+           !is_unreachable(allow_rules(q->cx, rules), verdict.rule);
+}
+
 /* While it hides files, the warden follows no link that the policy or a pattern hides. */
 static void ask_hidden_link(const struct inquiry *q, const char *link)
 {
     if (!(q->plan->read_traps & TRAP_TO_HIDE) || q->d->query.right == MAY_CONNECT)
         return;
     struct verdict verdict = rules_may(q->cx, &q->plan->rules, MAY_READ, link);
-    if (verdict.allowed || !verdict.rule || in_scratch(verdict))
+    if (!warden_hides(q, link, verdict) || in_scratch(verdict))
         return;
     if (verdict.class != CLASS_NONE && !glob_over(&q->plan->rules, MAY_READ, link))
         return;
@@ -348,9 +358,11 @@ static bool is_lowered(const struct plan *plan, enum right right, const char *pa
     return kernel_allows(plan, right, path);
 }
 
-static bool lists_way(const struct plan *plan, const char *path)
+static bool lists_way(const struct inquiry *q, const char *path, struct verdict verdict)
 {
-    return plan->t1 ? is_present(plan, path) : has_way_listing(plan, path);
+    if (!q->plan->t1)
+        return has_way_listing(q->plan, path);
+    return is_present(q->plan, path) && !warden_hides(q, path, verdict);
 }
 
 static void ask_file(const struct inquiry *q)
@@ -364,7 +376,7 @@ static void ask_file(const struct inquiry *q)
     struct verdict verdict = evaluate(q, path);
     bool lowered = is_lowered(plan, right, path);
     take_verdict(q, verdict);
-    if (folder && right == MAY_READ && !lowered && lists_way(plan, path)) {
+    if (folder && right == MAY_READ && !lowered && lists_way(q, path, verdict)) {
         d->caveat = "the list shows only what is granted there";
         if (!verdict.allowed)
             decide(q, OBSTACLE_NONE, "tier", "the way to a grant can be listed");
@@ -376,6 +388,9 @@ static void ask_file(const struct inquiry *q)
                format(q->cx, "%s, but %s is accepted", d->reason, accepted_loss(plan)));
         d->accepted = true;
     }
+    if (!d->obstacle && d->query.entry && plan->t1 && streq(mount_over(plan, path).path, path))
+        decide(q, OBSTACLE_HOST, "tier",
+               "it is granted more than its folder, so on tier t1 it is a mount point");
     ask_other_names(q);
     ask_device(q, verdict);
     if (d->obstacle && !plan->t1 && !plan->listener && right == MAY_WRITE &&

@@ -344,6 +344,38 @@ def test_diff_sees_a_loosening_that_looks_like_none(plain_box, old, new):
     assert answer(plain_box, "diff", *files, status=1)["loosens"]
 
 
+def test_diff_sees_a_grant_of_a_folder_that_only_led_to_one(box):
+    link = box.workspace / "link"
+    link.symlink_to(box.outside)
+    narrow = [str(box.workspace), str(box.outside / "file")]
+    files = saved(box, **reads(*narrow)), saved(box, **reads(*narrow, str(link)))
+    found = answer(box, "diff", *files, status=1)["loosens"]
+    assert [change["path"] for change in found] == [str(box.outside)]
+
+
+@pytest.mark.hosts("t1")
+def test_explain_knows_that_a_pattern_hides_a_folder_on_the_way(box):
+    for hide, allowed in ([], True), ([{"glob": f"{box.root}/out*"}], False):
+        rules = {"read": [str(box.outside / "file")], "write": ["."], "hide": hide}
+        rules["hide"].append({"glob": "./**/*.key"})
+        policy = {"extends": "minimal", "fs": rules}
+        explained(box, [saved(box, **policy)], "read", box.outside, allowed)
+        (outcome,) = box.calls(opening(box.outside), policy=policy)
+        assert outcome in ({"ok"} if allowed else DENIED)
+
+
+@pytest.mark.hosts("t1")
+def test_explain_knows_that_a_mounted_file_cannot_be_replaced(box):
+    programs = [write(box.workspace / name) for name in ("mounted", "plain")]
+    policy = {"extends": "minimal", "fs": {"write": ["."], "exec": ["mounted"]}}
+    policy["process"] = {"map_exec": "granted"}
+    outcomes = box.calls(*(("unlinkat", 0, p, 0) for p in programs), policy=policy)
+    assert outcomes == ["EBUSY", "ok"]
+    for program, is_mounted in zip(map(write, programs), (True, False)):
+        found = explained(box, [saved(box, **policy)], "write", program, True)
+        assert bool(found["to_replace"]["no_change"]) == is_mounted
+
+
 def test_diff_finds_nothing_between_two_spellings(plain_box):
     policy = {"extends": "build", "fs": {"read": ["./src/"]}}
     file = write(plain_box.workspace / "p.json", json.dumps({"version": 1, **policy}))

@@ -242,12 +242,18 @@ def covers(change, op, target, kind):
     )
 
 
-def lists_way(box, file, question):
-    """On T2, whatever turns on the read guard allows that. It shows only grants."""
-    if box.tier != "t2" or question[::2] != ("read", "folder"):
-        return False
-    answer = json.loads(ctl(box, "explain", "--json", file, *question[:2]).stdout)
-    return answer["reason"] == "the way to a grant can be listed"
+def is_only_a_way(box, narrower, wider, question):
+    """The read guard decides on the way to a grant, and that leads to nothing new."""
+
+    def reason(file):
+        answer = ctl(box, "explain", "--json", file, *question[:2])
+        return json.loads(answer.stdout)["reason"]
+
+    if reason(wider) == "the way to a grant can be listed":
+        return True
+    if box.tier == "t2" and reason(narrower).startswith("the run lacks the link /tmp/"):
+        return True
+    return reason(narrower).startswith("it leads through the link")
 
 
 def check_diff(box, files, before, after):
@@ -259,8 +265,9 @@ def check_diff(box, files, before, after):
         changes = report["loosens" if after[question] else "tightens"]
         texts = [file.read_text() for file in files]
         is_covered = any(covers(c, *question) for c in changes)
-        wider = files[after[question]]
-        assert is_covered or lists_way(box, wider, question), (question, report, texts)
+        by_width = files if after[question] else files[::-1]
+        evidence = json.dumps([question, report, texts])
+        assert is_covered or is_only_a_way(box, *by_width, question), evidence
     return len(differing)
 
 
