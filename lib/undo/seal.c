@@ -321,6 +321,22 @@ static bool has_bytes_of(struct seal *s, const struct item *item, const struct o
     return same_bytes(kept, now);
 }
 
+/* The log has the attributes of a closed file, so only a look tells whether they have changed. It
+ * comes after the survey, as it sets the time by which that finds later changes. */
+static void read_closed(struct seal *s, struct item *item)
+{
+    struct file_state *state = &item->after.state;
+    if (!s->how.may_unlock || !item->parent || !item->after.object || !attributes_unread(state) ||
+        attributes_unread(&s->history->objects.at[item->after.object]->state))
+        return;
+    int folder = folder_unlock(&s->folders, item->parent, S_IXUSR);
+    OWNED int fd = open_direct(folder, item->name, O_PATH | O_NOFOLLOW, 0);
+    struct stat st;
+    if (fstat(fd, &st) == 0 && st.st_dev == state->device && st.st_ino == state->inode)
+        state_read_closed(s->cx, fd, state);
+    folders_rest(&s->folders);
+}
+
 /* What differs in a folder that the run did not itself set is the doing of others. */
 static void settle_folder(struct item *item, uint8_t marks)
 {
@@ -343,6 +359,7 @@ static void settle(struct seal *s)
         struct item *item = *each;
         uint32_t old = item->before.object, now = item->after.object, origin = now ? now : old;
         item->kept = kept[old];
+        read_closed(s, item);
         if (S_ISREG(item->after.state.mode) && kept[origin])
             item->rewritten = !has_bytes_of(s, item, s->history->objects.at[origin]);
         if (S_ISDIR(item->before.state.mode) && old == now)
