@@ -92,6 +92,7 @@ def test_the_follower_is_confined_and_ends_with_the_run(box):
     helpers = {status_of(pid).get("Name"): pid for pid in living() - before}
     follower = helpers["cage-follower"]
     status = status_of(follower)
+    assert os.sched_getaffinity(follower) == os.sched_getaffinity(0)
     assert (status["Seccomp"], int(status["CapEff"], 16)) == ("2", 1 << 21 | 1 << 18)
     assert status["PPid"] != str(run.process.pid)
     with as_root():

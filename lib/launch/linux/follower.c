@@ -25,6 +25,7 @@ static struct {
     pid_t launcher;
     int executed[2]; /* a pipe that execve closes */
     int run;
+    cpu_set_t processors; /* the launcher's, of which the child gets only some */
     _Alignas(16) char child_stack[STACK_BYTES], grandchild_stack[STACK_BYTES];
 } shared;
 
@@ -41,6 +42,7 @@ static bool can_follow(struct ctx *cx, const struct plan *plan, const struct mou
 static void become_follower(const struct plan *plan)
 {
     CTX(cx);
+    sched_setaffinity(0, sizeof shared.processors, &shared.processors);
     struct follower_setup setup = {.run = shared.run};
     EACH (m, plan->mounts)
         if (setup.files.n < MOST_FILES && can_follow(&cx, plan, m))
@@ -89,6 +91,7 @@ pid_t follower_start(const struct plan *plan)
         return -1;
     shared.plan = plan;
     shared.launcher = getpid();
+    sched_getaffinity(0, sizeof shared.processors, &shared.processors);
     if (pipe2(shared.executed, O_CLOEXEC) < 0)
         return -1;
     pid_t child = clone(in_child, shared.child_stack + STACK_BYTES, CLONE_VM, NULL);
