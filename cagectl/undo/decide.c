@@ -41,12 +41,15 @@ static bool select_related(struct undoing *u, const struct item *item)
             grew |= raise_flag(&(*use)->selected);
     }
     const struct item *parent = item->parent;
-    if (!parent || !has_side(&parent->before) || item_stays(parent))
+    if (!parent)
         return grew;
-    if (step->selected && has_side(&item->before))
-        grew |= raise_flag(&step_of(u, parent)->selected);
-    if (step_of(u, parent)->selected && has_side(&item->after))
-        grew |= raise_flag(&step->selected);
+    struct step *folder = step_of(u, parent);
+    bool is_replaced = has_side(&parent->before) && !item_stays(parent);
+    if (is_replaced && step->selected && has_side(&item->before))
+        grew |= raise_flag(&folder->selected);
+    if ((folder->along || (is_replaced && folder->selected)) && has_side(&item->after) &&
+        raise_flag(&step->selected))
+        grew = step->along = true;
     return grew;
 }
 
@@ -118,7 +121,7 @@ static bool is_restored_elsewhere(const struct undoing *u, const struct item *it
                                   const struct file_state *present)
 {
     const struct file_state *first = u->uses[item->after.object].first;
-    return first && !item->late && !S_ISDIR(present->mode) &&
+    return first && !item->late && !S_ISDIR(present->mode) && present->names > 1 &&
            present->inode == item->after.state.inode && looks_the_same(present, first);
 }
 
@@ -257,6 +260,8 @@ static bool leave_dependent(struct undoing *u, const struct item *item)
                       !(S_ISREG(item->before.state.mode) || item->before.whole);
     if (has_side(&item->before) && !will_be_folder(u, item->parent))
         leave(step, "its folder is not there");
+    else if (step->along && parent->fate == FATE_LEFT)
+        leave(step, NULL);
     else if (old->left || now->left)
         leave(step, "it was renamed, and its other name is left");
     else if (!step->stays && !has_source)

@@ -16,6 +16,7 @@ struct step {
     const char *reason; /* why it is left; NULL if another path's reason says it */
     uint32_t holds;     /* the original that is there now, or 0 */
     bool selected;
+    bool along;   /* it is selected only because its folder must give way */
     bool forced;  /* it has been changed since the run */
     bool stays;   /* what is there is mended in place */
     bool enters;  /* it is a folder whose entries are items */

@@ -139,13 +139,53 @@ def test_a_path_takes_along_a_folder_that_stands_where_a_rename_began(box):
     assert_tree(box.workspace, first)
 
 
+@pytest.mark.parametrize("is_blocked", [False, True])
+def test_a_folder_that_must_give_way_is_emptied_whole_or_not_at_all(box, is_blocked):
+    for name in ("a/one", "a/two", "b"):
+        write(box.workspace / name, name)
+    wanted = describe(box.workspace)
+    run(box, "mv b spare; mv a b; mv spare a; mkdir b/new; touch b/work b/new/file")
+    if is_blocked:
+        write(box.workspace / "b/mine")
+        wanted = describe(box.workspace)
+    undo(box, "b/one", status=int(is_blocked))
+    assert_tree(box.workspace, wanted)
+
+
+def test_a_new_link_stays_once_it_is_the_last_name_of_a_restored_file(box):
+    file = write(box.workspace / "file", "old")
+    run(box, "ln file link; echo new >>file")
+    undo(box, "file")
+    file.unlink()
+    undo(box, status=1)
+    assert (box.workspace / "link").read_text() == "old"
+
+
+def test_a_closed_file_that_keeps_its_attributes_is_not_listed_as_changed(box):
+    closed = [write(box.workspace / name) for name in ("same", "changed")]
+    for file in closed:
+        set_note(file)
+        file.chmod(0o200)
+    script = (
+        "import os; os.chmod('same', 0o200); os.setxattr('changed', 'user.note', b'')"
+    )
+    assert box.python(script, options=["--undo"]).output == ""
+    await_journal(box, 1)
+    listed = ctl(box, "changes").stdout.splitlines()[1:]
+    assert [line.split() for line in listed] == [["changed", "changed", "(attributes)"]]
+
+
+def set_note(path):
+    try:
+        os.setxattr(path, "user.note", b"kept")
+    except OSError:
+        pytest.skip("this file system has no attributes")
+
+
 def test_a_closed_folder_that_only_moved_along_keeps_its_attributes(box):
     closed = write(box.workspace / "old/closed/file").parent
     os.link(closed / "file", box.workspace / "link")
-    try:
-        os.setxattr(closed, "user.note", b"kept")
-    except OSError:
-        pytest.skip("this file system has no attributes")
+    set_note(closed)
     closed.chmod(0)
     first = describe(box.workspace)
     run(box, "rm link; mv old new")
