@@ -42,7 +42,7 @@ static bool bind_loosely(struct ctx *cx, const struct prepared *p, bool with_def
 }
 
 static bool read_side(struct ctx *cx, const struct cagectl_options *options, const char *operand,
-                      struct side *side)
+                      const struct side *earlier, struct side *side)
 {
     struct options launch = options->launch;
     const char *preset = after(operand, "preset:");
@@ -66,10 +66,12 @@ static bool read_side(struct ctx *cx, const struct cagectl_options *options, con
     bound.home = (struct policy){0}.home; /* it is compared as it is written */
     EACH (rule, bound.rules)
         rule->optional = true;
-    /* What the launcher adds for its own files is no difference between two policies. */
+    /* What the launcher adds for its own files, and their names, is no difference between two policies. */
     struct facts facts = p.facts;
     facts.own_files = facts.programs = facts.credential_files = (strings){0};
     facts.policy_file = facts.connector = NULL;
+    if (earlier)
+        facts.unique_name = earlier->plan.facts->unique_name;
     if (!plan_policy(cx, launch.ceiling, &bound, &facts, &side->plan))
         return false;
     side->plan.gaps = 0; /* it is compared as if it ran */
@@ -105,8 +107,8 @@ enum answer cagectl_diff(struct ctx *cx, struct cagectl_options *options)
     if (options->launch.presets.n || options->launch.policy_fd >= 0)
         return bad_input(cx, "usage", "diff takes two operands, each a file or preset:NAME");
     struct side old = {0}, new = {0};
-    if (!read_side(cx, options, options->operands.at[0], &old) ||
-        !read_side(cx, options, options->operands.at[1], &new))
+    if (!read_side(cx, options, options->operands.at[0], NULL, &old) ||
+        !read_side(cx, options, options->operands.at[1], &old, &new))
         return ANSWER_BAD_INPUT;
     struct diff_side from = {&old.written, &old.plan}, to = {&new.written, &new.plan};
     differences looser = diff_loosened(cx, from, to), tighter = diff_loosened(cx, to, from);

@@ -376,6 +376,11 @@ def test_explain_knows_that_a_mounted_file_cannot_be_replaced(box):
         assert bool(found["to_replace"]["no_change"]) == is_mounted
 
 
+def test_a_policy_that_grants_the_hosts_tmp_does_not_differ_from_itself(box):
+    file = saved(box, extends="agent-workspace", **reads("/tmp"))
+    assert answer(box, "diff", file, file) == {"loosens": [], "tightens": []}
+
+
 def test_diff_finds_nothing_between_two_spellings(plain_box):
     policy = {"extends": "build", "fs": {"read": ["./src/"]}}
     file = write(plain_box.workspace / "p.json", json.dumps({"version": 1, **policy}))
