@@ -1,5 +1,6 @@
 #include "base/path.h"
 #include "cagectl/trust/trust.h"
+#include "rules/globs.h"
 #include "rules/handoff.h"
 
 static bool add_workspace(struct ctx *cx, const char *workspace, struct protection *protection)
@@ -14,6 +15,7 @@ static bool add_workspace(struct ctx *cx, const char *workspace, struct protecti
     if (!prepare_policy(cx, options, prepared) ||
         !rules_gather(cx, &prepared->bound, &prepared->facts, &rules))
         return false;
+    add_class_patterns(cx, &rules);
     PUSH(cx, protection->of_workspaces, rules);
     return true;
 }

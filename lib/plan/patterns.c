@@ -85,21 +85,6 @@ static void lower_pattern(struct ctx *cx, struct plan *plan, const struct glob *
     repeat_in_stand_in(cx, plan, *glob, "/dev/shm", plan->shm);
 }
 
-/* A class's place with a "*" in its name also stands for the files that appear later. */
-static void add_class_pattern(struct ctx *cx, struct plan *plan, const struct rule *rule)
-{
-    if (rule->class == CLASS_NONE || rule->type != NODE_MISSING)
-        return;
-    const char *name = path_name(rule->path);
-    if (!strchr(name, '*') || !allow_over(&plan->rules, rule->path, rule->rights))
-        return;
-    struct glob glob = glob_split(cx, name);
-    glob.root = path_parent(cx, rule->path);
-    glob.rule = *rule;
-    if (glob.names.n)
-        PUSH(cx, plan->rules.globs, glob);
-}
-
 void lower_patterns(struct ctx *cx, struct plan *plan)
 {
     const struct rules written = plan->rules;
@@ -107,6 +92,5 @@ void lower_patterns(struct ctx *cx, struct plan *plan)
     EACH (glob, written.globs)
         lower_pattern(cx, plan, glob);
     if (plan->facts->features & HAS_LISTENER)
-        EACH (rule, plan->rules.table)
-            add_class_pattern(cx, plan, rule);
+        add_class_patterns(cx, &plan->rules);
 }

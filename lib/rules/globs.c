@@ -109,6 +109,22 @@ struct glob glob_split(struct ctx *cx, const char *pattern)
     return glob;
 }
 
+void add_class_patterns(struct ctx *cx, struct rules *rules)
+{
+    EACH (rule, rules->table) {
+        if (rule->class == CLASS_NONE || rule->type != NODE_MISSING)
+            continue;
+        const char *name = path_name(rule->path);
+        if (!strchr(name, '*') || !allow_over(rules, rule->path, rule->rights))
+            continue;
+        struct glob glob = glob_split(cx, name);
+        glob.root = path_parent(cx, rule->path);
+        glob.rule = *rule;
+        if (glob.names.n)
+            PUSH(cx, rules->globs, glob);
+    }
+}
+
 bool glob_floats(const struct glob *glob)
 {
     return glob->names.n == 2 && glob->any_depth & bit(0);

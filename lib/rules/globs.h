@@ -10,6 +10,9 @@ size_t set_length(const char *set);
 struct glob glob_split(struct ctx *cx, const char *pattern);
 bool glob_floats(const struct glob *glob); /* one name, at any depth */
 
+/* A class's place with a "*" in its name also stands for the files that appear later. */
+void add_class_patterns(struct ctx *cx, struct rules *rules);
+
 /* How far a path has come in a pattern. All is zero if nothing at or below it can match. */
 struct progress {
     const char *ahead; /* the rest of the root, for a path above it */

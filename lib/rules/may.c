@@ -380,8 +380,11 @@ static bool socket_path_may_match_in(const struct rules *rules, const char *fold
  */
 const struct rule *ordinary_tree_over(struct ctx *cx, const struct rules *rules, const char *folder)
 {
-    if (rules->globs.n || rules_below(rules, folder).n || may_have_alias(folder))
+    if (rules_below(rules, folder).n || may_have_alias(folder))
         return NULL;
+    EACH (glob, rules->globs)
+        if (glob_may_match_below(glob, folder))
+            return NULL;
     if (streq(folder, "/") || path_within(folder, "/proc") ||
         socket_path_may_match_in(rules, folder))
         return NULL;

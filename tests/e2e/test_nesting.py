@@ -291,6 +291,15 @@ def test_what_cannot_be_enforced_inside_is_a_gap(box):
     assert gaps == {"nested-hide", "nested-protect", "nested-key"}
 
 
+def test_a_classes_pattern_is_a_gap_only_where_the_outer_cage_lacks_it(box):
+    (box.workspace / "shared").mkdir()
+    (box.workspace / ".config").symlink_to("shared")
+    result = nested(box, '"$@" touch shared/lefthook.yml shared/other', *inner(box))
+    assert result.returncode == 1 and os.listdir(box.workspace / "shared") == ["other"]
+    gaps = refusal(box, outside=["--waive", "trust-handoff"])["gaps"]
+    assert {gap["id"] for gap in gaps} == {"nested-protect"}
+
+
 def test_what_the_outer_cage_hides_stays_hidden_and_the_inner_policy_holds(box):
     hidden = write(box.workspace / "part/.env", "secret")
     theirs = write(box.workspace / "theirs", "text")

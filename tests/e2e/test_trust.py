@@ -72,6 +72,13 @@ def recorded(box, path):
 ONE, TWO = named("one\n"), named("two\n")
 
 
+def test_a_missing_file_that_fits_a_pattern_behind_a_link_is_offered(plain_box):
+    script = """git init -q; mkdir shared; touch shared/other; ln -s shared .config
+        commit; version new 'echo new >shared/mise.toml'"""
+    host(plain_box, script)
+    assert ("shared/mise.toml", named("new\n")) in offers(plain_box)
+
+
 def test_without_a_terminal_it_only_shows_and_with_yes_it_records(repo):
     path = repo.workspace / ".envrc"
     result = trust(repo, input="y\n")

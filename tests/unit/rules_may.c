@@ -424,4 +424,8 @@ Test(rules_may, an_ordinary_name_gets_the_verdict_of_its_tree)
     const struct plan *with_pattern =
         plan_on(&cx, T1, "'fs':{'write':['.'],'hide':[{'glob':'**/*.key'}]}");
     cr_expect_not(expect_ordinary_only_if_allowed(&with_pattern->rules, WORK "/plain/a.key"));
+    with_pattern = plan_on(&cx, T1, "'fs':{'write':['.'],'protect':[{'glob':'*/keys/*'}]}");
+    cr_expect_not(expect_ordinary_only_if_allowed(&with_pattern->rules, WORK "/plain/keys"));
+    cr_expect_not(expect_ordinary_only_if_allowed(&with_pattern->rules, WORK "/plain/keys/a/b"));
+    cr_expect(expect_ordinary_only_if_allowed(&with_pattern->rules, WORK "/plain/src/main.c"));
 }

@@ -81,9 +81,13 @@ static void add_shm(struct ctx *cx, struct inner_launch *in, struct rules *rules
 
 static void find_path_gaps(struct ctx *cx, struct plan *plan)
 {
-    EACH (glob, plan->rules.globs)
-        need(cx, plan, glob->rule.rights & MAY_READ ? &nested_hide : &nested_protect,
-             glob->rule.path);
+    EACH (glob, plan->rules.globs) {
+        if (glob->rule.rights & MAY_READ)
+            need(cx, plan, &nested_hide, glob->rule.path);
+        /* As a rule, the outer run protects a class's pattern already. */
+        else if (glob->rule.class == CLASS_NONE || rights_inside(glob->rule.path) & MAY_WRITE)
+            need(cx, plan, &nested_protect, glob->rule.path);
+    }
     EACH (rule, plan->rules.table)
         if (is_hidden_in_writable(plan, rule))
             need(cx, plan, rule->class == CLASS_NONE ? &nested_hide : &nested_secrets, rule->path);
