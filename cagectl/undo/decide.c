@@ -86,7 +86,7 @@ static long read_present(struct undoing *u, const struct item *item, struct file
     if (!item->parent)
         return state_read(u->cx, u->folders.root, present);
     if (!step_of(u, item->parent)->enters)
-        return 0;
+        return step_of(u, item->parent)->unseen;
     int folder = folder_unlock(&u->folders, item->parent, S_IXUSR);
     if (folder < 0)
         return folder;
@@ -274,12 +274,14 @@ void undo_decide(struct undoing *u)
     const struct changes *changes = u->run->changes;
     for (size_t i = 0; i < changes->items.n; i++) {
         struct item *item = changes->items.at[i];
-        long error = read_present(u, item, &step_of(u, item)->present);
+        long error = step_of(u, item)->unseen = read_present(u, item, &step_of(u, item)->present);
+        bool is_changed =
+            (has_side(&item->before) || has_side(&item->after)) && !is_unchanged(item);
         if (!error)
             decide_item(u, item, step_of(u, item));
         if (!error && step_of(u, item)->empties)
             error = add_strangers(u, item);
-        if (error && step_of(u, item)->selected)
+        if (error && step_of(u, item)->selected && (is_changed || step_of(u, item)->empties))
             leave(step_of(u, item), strerror((int)-error));
         note_uses(u, item);
         folders_rest(&u->folders);

@@ -12,6 +12,7 @@ enum fate {
 
 struct step {
     struct file_state present;
+    long unseen; /* -errno, if `present` could not be read */
     enum fate fate;
     const char *reason; /* why it is left; NULL if another path's reason says it */
     uint32_t holds;     /* the original that is there now, or 0 */

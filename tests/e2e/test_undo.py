@@ -175,6 +175,16 @@ def test_a_closed_file_that_keeps_its_attributes_is_not_listed_as_changed(box):
     assert [line.split() for line in listed] == [["changed", "changed", "(attributes)"]]
 
 
+def test_what_the_run_did_not_change_may_be_closed_off_later(box):
+    passed = write(box.workspace / "closed/passed/file").parent
+    passed.chmod(0)
+    os.link(write(box.workspace / "file"), box.workspace / "link")
+    sealed_run(box, "rm link")  # The search for its other name passes every folder.
+    passed.parent.chmod(0)
+    assert undo(box)["restored"] == 1
+    assert (box.workspace / "link").stat().st_nlink == 2
+
+
 def set_note(path):
     try:
         os.setxattr(path, "user.note", b"kept")
