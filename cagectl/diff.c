@@ -66,7 +66,7 @@ static bool read_side(struct ctx *cx, const struct cagectl_options *options, con
     bound.home = (struct policy){0}.home; /* it is compared as it is written */
     EACH (rule, bound.rules)
         rule->optional = true;
-    /* What the launcher adds for its own files, and their names, is no difference between two policies. */
+    /* What the launcher adds for itself is no difference between two policies. */
     struct facts facts = p.facts;
     facts.own_files = facts.programs = facts.credential_files = (strings){0};
     facts.policy_file = facts.connector = NULL;
