@@ -9,6 +9,7 @@
 #include "policy/compare.h"
 #include "rules/globs.h"
 #include "rules/handoff.h"
+#include "rules/may.h"
 #include "rules/resolve.h"
 #include "rules/rights.h"
 #include "rules/system.h"
@@ -154,10 +155,15 @@ static void compare_top(const struct comparison *c, const struct path_rule *top)
         inside |= maybe_within(top->path, rule->path);
         certain |= path_surely_within(top->path, rule->path);
     }
-    if (inside)
-        report(c, (struct difference){
-                      "trust-handoff", format(c->cx, "the names at the top of %s", top->path),
-                      place_of(c, c->from, top), MAY_WRITE, certain, .lifted = true});
+    /* On this host, a link may lead it into another tree. */
+    const char *place = place_of(c, c->from, top);
+    const struct rule *tree = writable_tree_over(&c->to.plan->rules, place);
+    certain |= tree && path_below(place, tree->path) &&
+               c->to.plan->facts->view->look(place).type == NODE_FOLDER;
+    if (inside || certain)
+        report(c, (struct difference){"trust-handoff",
+                                      format(c->cx, "the names at the top of %s", top->path), place,
+                                      MAY_WRITE, certain, .lifted = true});
 }
 
 static void compare_rules(const struct comparison *c)

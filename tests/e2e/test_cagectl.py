@@ -376,6 +376,16 @@ def test_explain_knows_that_a_mounted_file_cannot_be_replaced(box):
         assert bool(found["to_replace"]["no_change"]) == is_mounted
 
 
+def test_diff_sees_that_a_linked_folder_is_no_longer_a_top(plain_box):
+    folder, link = plain_box.outside / "inner", plain_box.workspace / "link"
+    folder.mkdir()
+    link.symlink_to(folder)
+    trees = [str(plain_box.outside), str(link)]
+    files = [saved(plain_box, fs={"write": trees[:count]}) for count in (2, 1)]
+    (found,) = answer(plain_box, "diff", *files, status=1)["loosens"]
+    assert (found["key"], found["path"]) == ("trust-handoff", str(folder))
+
+
 def test_a_policy_that_grants_the_hosts_tmp_does_not_differ_from_itself(box):
     file = saved(box, extends="agent-workspace", **reads("/tmp"))
     assert answer(box, "diff", file, file) == {"loosens": [], "tightens": []}
