@@ -1,5 +1,6 @@
 #include "cage-warden/files/undo.h"
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cage-warden/files/linker.h"
@@ -9,7 +10,10 @@
 #include "cage-warden/processors.h"
 #include "cage-warden/watch.h"
 #include "cage-warden/workers.h"
+#include "linux/tag.h"
 #include "rules/may.h"
+
+#include <poll.h>
 
 /* A call holds it for reading, from its first word to the journal until its change is made. */
 static pthread_rwlock_t under_way = PTHREAD_RWLOCK_INITIALIZER;
@@ -20,6 +24,39 @@ static bool run_goes_on(void *unused)
 {
     (void)unused;
     return !ending;
+}
+
+static bool share_a_tree(const strings *ours, const strings *theirs)
+{
+    EACH (a, *ours)
+        EACH (b, *theirs)
+            if (path_within(*a, *b) || path_within(*b, *a))
+                return true;
+    return false;
+}
+
+static bool is_ending(int runs, uint32_t id, const strings *trees)
+{
+    CTX(cx);
+    struct run_info other;
+    return run_is_being_written(runs, id) && run_read(&cx, runs, id, &other) &&
+           share_a_tree(trees, &other.trees) && !is_living_member(other.pid, other.tag);
+}
+
+/* An earlier run's warden outlasts its command, and until it has sealed its journal would take our
+ * changes for that run's. The wait has a limit, as that warden may be stopped, or its command may
+ * live in another PID namespace. After it, the two runs count as overlapping. */
+static void await_ending_runs(const struct run *run, const strings *trees)
+{
+    enum { PAUSE_MS = 2, PATIENCE_MS = 10000 };
+    CTX(cx);
+    long long deadline = now_ms() + PATIENCE_MS;
+    run_ids ids = runs_list(&cx, run->undo.journals);
+    EACH (id, ids)
+        while (is_ending(run->undo.journals, *id, trees))
+            if (now_ms() > deadline ||
+                poll(&(struct pollfd){run->command_fd, POLLIN, 0}, 1, PAUSE_MS) > 0)
+                return;
 }
 
 bool undo_begin(struct ctx *cx, struct warden *w)
@@ -34,6 +71,7 @@ bool undo_begin(struct ctx *cx, struct warden *w)
     EACH (rule, w->plan->rules.table)
         if (is_writable_tree(rule))
             PUSH(cx, info.trees, rule->path);
+    await_ending_runs(&w->run, &info.trees);
     w->journal = journal_begin(cx, undo->journals, -1, undo->limits, &info);
     if (!w->journal)
         return false;

@@ -82,12 +82,6 @@ bool journals_pick(struct ctx *cx, const struct journals *journals, const char *
     return fail(cx, "no-run", "no run in this project has a journal; start one with --undo");
 }
 
-static bool is_living_member(pid_t pid, uint64_t tag)
-{
-    OWNED int process = has_tag(pid, tag) ? open_pidfd(pid) : -1;
-    return process >= 0 && poll(&(struct pollfd){process, POLLIN, 0}, 1, 0) == 0;
-}
-
 static bool has_living_member(const struct run_info *info)
 {
     CTX(cx);

@@ -1,7 +1,9 @@
 #include "linux/tag.h"
 
+#include "base/fd.h"
 #include "linux/kernel.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -24,6 +26,12 @@ bool apply_tag(struct ctx *cx, uint64_t tag)
 bool has_tag(pid_t pid, uint64_t tag)
 {
     return has_mark(pid, tag, 0);
+}
+
+bool is_living_member(pid_t pid, uint64_t tag)
+{
+    OWNED int process = has_tag(pid, tag) ? open_pidfd(pid) : -1;
+    return process >= 0 && poll(&(struct pollfd){process, POLLIN, 0}, 1, 0) == 0;
 }
 
 bool inside_a_run(void)

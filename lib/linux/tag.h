@@ -10,6 +10,7 @@
 uint64_t new_tag(void);
 bool apply_tag(struct ctx *cx, uint64_t tag);
 bool has_tag(pid_t pid, uint64_t tag);
+bool is_living_member(pid_t pid, uint64_t tag); /* a zombie still has its tag */
 bool inside_a_run(void);
 
 /* The soft limit tells the runs inside a run apart. A mark holds a serial number for each level of

@@ -83,6 +83,15 @@ int run_create(struct ctx *cx, int runs, struct run_info *info)
     return -1;
 }
 
+bool run_is_being_written(int runs, uint32_t id)
+{
+    CTX(cx);
+    if (faccessat(runs, format(&cx, "%" PRIu32 "/log", id), F_OK, 0) < 0)
+        return false;
+    OWNED int folder = run_open(runs, id);
+    return folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 bool run_store(int folder, const char *name, const void *bytes, size_t size)
 {
     OWNED int fd = openat(folder, "draft", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -42,6 +42,9 @@ int run_open(int runs, uint32_t id);
 /* Gives `info` the next id, and returns that run's new folder, locked; or -1. */
 int run_create(struct ctx *cx, int runs, struct run_info *info);
 
+/* Whether it is not yet sealed, and someone holds its lock. */
+bool run_is_being_written(int runs, uint32_t id);
+
 /* A later version is an error, and sets `version`. */
 bool run_read(struct ctx *cx, int runs, uint32_t id, struct run_info *info);
 bool run_write(struct ctx *cx, int folder, const struct run_info *info);

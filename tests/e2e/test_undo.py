@@ -144,7 +144,7 @@ def test_a_folder_that_must_give_way_is_emptied_whole_or_not_at_all(box, is_bloc
     for name in ("a/one", "a/two", "b"):
         write(box.workspace / name, name)
     wanted = describe(box.workspace)
-    run(box, "mv b spare; mv a b; mv spare a; mkdir b/new; touch b/work b/new/file")
+    sealed_run(box, "mv b c; mv a b; mv c a; mkdir b/new; touch b/work b/new/file")
     if is_blocked:
         write(box.workspace / "b/mine")
         wanted = describe(box.workspace)
@@ -208,6 +208,15 @@ def test_since_undoes_that_run_and_later_ones_only(box):
         run(box, 'echo "$1" >>log', word)
     assert undo(box, "--since", 2)["runs"] == ["3", "2"]
     assert (box.workspace / "log").read_text() == "one\n"
+
+
+def test_a_run_is_not_taken_for_part_of_one_that_is_still_ending(box):
+    first = describe(box.workspace)
+    run(box, "touch changed removed; trap '' TERM; sleep 60 >/dev/null 2>&1 &")
+    run(box, "echo second >changed; rm removed")
+    assert await_journal(box, 1)["added"] == 2
+    undo(box, "--since", 1)
+    assert_tree(box.workspace, first)
 
 
 def test_links_that_the_run_planted_are_replaced_and_not_followed(box):
@@ -457,10 +466,12 @@ def test_a_launch_does_not_search_the_journals_for_hard_links(box):
     assert run(box, "echo started") == "started\n"
 
 
+@pytest.mark.isolated
 def test_on_t1_no_descriptor_of_the_wardens_leads_to_the_hosts_files(box):
     if box.tier != "t1":
         pytest.skip("on T2 the warden shares the host's root")
     write(box.home / "outside", "x")
+    others = living()
     box.start("sh", "-c", "touch started; sleep 60", options=["--undo"])
     wait_until((box.workspace / "started").exists)
 
@@ -469,9 +480,8 @@ def test_on_t1_no_descriptor_of_the_wardens_leads_to_the_hosts_files(box):
         with as_root():
             return any(
                 os.path.exists(f"{fd}/{climb}")
-                for comm in Path("/proc").glob("[0-9]*/comm")
-                if comm.read_text() == f"{name}\n"
-                for fd in comm.parent.glob("fd/*")
+                for pid in living(name) - others
+                for fd in Path(f"/proc/{pid}/fd").iterdir()
             )
 
     assert leads_out("cage-linker") and not leads_out("cage-warden")
