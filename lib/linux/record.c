@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <search.h>
+#include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -48,7 +49,8 @@ bool report_check_name(struct ctx *cx, const char *option, const char *path)
            fail(cx, "usage", "--%s: %s is not open for writing; pass it to us", option, path);
 }
 
-/* An earlier run could have left a link of that name, to have us empty another file. */
+/* An earlier run could have left a link of that name, to have us empty another file. One that is
+ * still writing its record holds a lock on it, and is left the old file. */
 static bool open_file(struct ctx *cx, struct record *record, const char *path)
 {
     int given = path_descriptor(path);
@@ -62,6 +64,9 @@ static bool open_file(struct ctx *cx, struct record *record, const char *path)
         return fail(cx, "usage", "--violations: %s is a link; remove it, or name another file",
                     path);
     record->rewritable = given < 0 && S_ISREG(st.st_mode);
+    if (record->rewritable && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+        unlink(path) == 0)
+        return open_file(cx, record, path);
     if (record->rewritable && ftruncate(fd, 0) < 0)
         return fail_errno(cx, "--violations: cannot empty %s", path);
     record->fd = fd_take(&fd); /* only now, as even a refused launch writes its summary there */
@@ -214,6 +219,8 @@ void record_close(struct record *record, const struct plan *plan)
         const char *text = format(&cx, "%s\n", json_print(&cx, object, false));
         if (record->fd >= 0 && !put(record, text))
             record->tally->cut = true;
+        if (record->rewritable)
+            flock(record->fd, LOCK_UN);
     }
     pthread_mutex_unlock(&record->lock);
 }

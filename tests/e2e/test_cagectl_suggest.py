@@ -14,7 +14,8 @@ def run_and_suggest(box, *command, options=()):
     policy, log = {"extends": "minimal"}, box.root / "violations"
     for round in range(10):
         file = saved(box, **policy)
-        result = box.launch("--violations", log, *options, file, "--", *command)
+        words = ["--violations", log, *options, file, "--", *command]
+        result = box.launch(*words, program="cage-run")
         if result.returncode == 0:
             assert round > 0 and "waive" not in policy
             return policy, result.stdout

@@ -148,6 +148,17 @@ def test_a_link_in_the_records_place_is_refused(box, link):
     assert (box.outside / "file").read_text() == "outside"
 
 
+def test_a_run_that_is_still_ending_does_not_write_to_the_next_ones_record(box):
+    script = 'echo started; read -r _; mkdir "$1"'
+    first = box.start("sh", "-c", script, "sh", box.outside / "first", **watching(box))
+    assert first.line() == "started"
+    assert box.run("mkdir", box.outside / "second", **watching(box)).caged
+    second = record(box)
+    assert str(box.outside / "second") in [denial["target"] for denial in second[0]]
+    assert "mkdir" in first.finish("\n").stderr
+    assert record(box) == second
+
+
 @pytest.mark.parametrize("program", ["cage-exec", "cage-exec-session", "cage-run"])
 def test_every_launcher_denies_second_names(box, program):
     os.link(box.home / ".ssh/id_ed25519", box.workspace / "key")
