@@ -138,7 +138,7 @@ static void clean_up(const struct run *run)
     release_download_layers(run);
     leave_private_home(run);
     remove_scratch(run->plan);
-    if (shutdown(run->proxy, SHUT_WR) == 0)
+    if (run->proxy >= 0)
         poll(&(struct pollfd){.fd = run->proxy}, 1, PROXY_END_MS);
 }
 
@@ -193,6 +193,7 @@ int main(int argc, char **argv)
         denials_begin(&w);
     }
     bool timed_out = watch_run(&w);
+    shutdown(w.run.proxy, SHUT_WR); /* first, as the next run may want its ports */
     undo_end(&w);
     finish_recording_versions();
     clean_up(&w.run);

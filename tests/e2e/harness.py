@@ -60,6 +60,8 @@ HOME_FILES = {
     ".bashrc": "",
     "notes/todo.txt": "notes",
 }
+# At a script's end, it makes the run outlast the command until the warden kills it.
+LINGER = "trap '' TERM; sleep 60 >/dev/null 2>&1 &"
 # A mount answers before Landlock does, so the reason depends on the tier.
 DENIED = {"EACCES", "EPERM", "ENOENT", "EROFS"}
 

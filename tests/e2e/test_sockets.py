@@ -5,7 +5,7 @@ import shutil
 import socket
 
 import pytest
-from harness import PYTHON, T1, T2, Host, landlock_abi
+from harness import LINGER, PYTHON, T1, T2, Host, landlock_abi
 
 NETS = {
     "none": "none",
@@ -150,6 +150,28 @@ def test_listen_leads_in_and_not_out(box):
     assert run("servers.pop().close()") == "ok"
     host.serve(address)
     assert run.dial(address) == "ECONNREFUSED"
+
+
+def test_a_server_can_be_restarted_while_its_last_run_is_still_ending(box):
+    address = "127.0.0.1", free_port()
+    net = {"listen": [address[1]]}
+    host = Peer(box, caged=False)
+    assert box.sh(LINGER, policy={"net": net}).output == ""
+    run = Peer(box, net)
+    assert run.serve(address) == address[1]
+    assert host(f"dial({address}).send(b'in')") == 2
+    assert run("servers[0].accept()[0].recv(2).decode()") == "in"
+
+
+@pytest.mark.hosts("t1")
+def test_a_port_that_stays_in_use_refuses_the_launch(box):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        options = ["--listen", server.getsockname()[1]]
+        refused = box.attempt("touch", "ran", options=options)
+    refused.refusal("system")
+    assert "already in use" in refused.stderr
+    assert not (box.workspace / "ran").exists()
+    assert box.run("echo", "ran", options=options).output == "ran\n"
 
 
 @pytest.mark.root

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import pytest
 from ctl import ctl
-from harness import DENIED, HOSTS, SECRET, as_root, creating, opening, wait_until, write
+from harness import (
+    DENIED,
+    HOSTS,
+    LINGER,
+    SECRET,
+    as_root,
+    creating,
+    opening,
+    wait_until,
+    write,
+)
 from test_lifetime import living, remove_orphaned_tmp
 from test_transparency import compare_random_calls
 from test_violations import listed, watching
@@ -212,7 +222,7 @@ def test_since_undoes_that_run_and_later_ones_only(box):
 
 def test_a_run_is_not_taken_for_part_of_one_that_is_still_ending(box):
     first = describe(box.workspace)
-    run(box, "touch changed removed; trap '' TERM; sleep 60 >/dev/null 2>&1 &")
+    run(box, f"touch changed removed; {LINGER}")
     run(box, "echo second >changed; rm removed")
     assert await_journal(box, 1)["added"] == 2
     undo(box, "--since", 1)

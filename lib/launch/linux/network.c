@@ -13,6 +13,7 @@
 #include "policy/requests.h"
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 /* Listens on loopback: in the run's network if there is a namespace helper, else in the host's. A
@@ -38,6 +39,19 @@ static int listen_on(const struct ns_helper *namespaces, int family, uint16_t *p
     return fd_take(&fd);
 }
 
+/* When a server is restarted, the proxy of its last run may hold the port a little longer: as long
+ * as that run's processes have to end. */
+static int listen_once_free(const struct ns_helper *namespaces, int family, uint16_t port)
+{
+    enum { PAUSE_MS = 2, PATIENCE_MS = 1000 };
+    for (int waited = 0;; waited += PAUSE_MS) {
+        int fd = listen_on(namespaces, family, &port);
+        if (fd >= 0 || errno != EADDRINUSE || waited == PATIENCE_MS)
+            return fd;
+        poll(NULL, 0, PAUSE_MS);
+    }
+}
+
 static bool has_listener(const struct proxy_setup *setup, uint16_t port)
 {
     EACH (listener, setup->listeners)
@@ -53,8 +67,8 @@ static bool open_relays(struct ctx *cx, struct proxy_setup *setup, enum listener
         uint16_t port = *listed;
         if (has_listener(setup, port))
             continue;
-        int v4 = listen_on(namespaces, AF_INET, &port);
-        int v6 = v4 < 0 ? -1 : listen_on(namespaces, AF_INET6, &port);
+        int v4 = listen_once_free(namespaces, AF_INET, port);
+        int v6 = v4 < 0 ? -1 : listen_once_free(namespaces, AF_INET6, port);
         if (v4 < 0 || (v6 < 0 && errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL))
             return fail_errno(cx, "cannot listen on port %u for net.%s%s", port,
                               kind == LISTENER_RUN_PORT ? "listen" : "host_ports",
