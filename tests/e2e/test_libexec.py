@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import as_root, wait_until, write
+from harness import as_root, write
+from test_lifetime import start_with_warden
 
 NEEDS = {"cage-warden": [], "cage-proxy": ["--allow-host", "example.com"]}
 PROGRAMS = pytest.mark.parametrize("program", ["cage-exec", "cage-run"])
@@ -96,16 +97,11 @@ def test_helpers_in_a_strangers_folder_are_not_run(box, folder):
     assert not (box.workspace / "ran").exists()
 
 
+@pytest.mark.isolated
 def test_the_wardens_standard_streams_lead_to_no_folder(box):
-    box.start("sh", "-c", "touch started; sleep 60")
-    wait_until((box.workspace / "started").exists)
+    _, warden = start_with_warden(box, "sh", "-c", "echo ready; sleep 60")
     with as_root():
-        [warden] = [
-            entry.parent
-            for entry in Path("/proc").glob("[0-9]*/comm")
-            if entry.read_text() == "cage-warden\n" and (entry.parent / "fd/0").exists()
-        ]
-        assert [(warden / f"fd/{fd}").is_char_device() for fd in range(3)] == [True] * 3
+        assert all(Path(f"/proc/{warden}/fd/{fd}").is_char_device() for fd in range(3))
 
 
 def test_a_soft_limit_on_file_sizes_reaches_the_command_and_refuses_nothing(box):

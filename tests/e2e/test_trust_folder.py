@@ -5,25 +5,21 @@ import stat
 from pathlib import Path
 
 import pytest
-from harness import DENIED, as_root, creating, wait_until
+from harness import DENIED, as_root, creating
+from test_lifetime import start_with_warden
 
 STATE = ".local/state/cage-exec"
 
 
 def wardens_folders(box, **keywords):
     """The inodes of the folders that the warden of a new run holds."""
-    box.start("sh", "-c", "touch started; sleep 60", **keywords)
-    wait_until((box.workspace / "started").exists)
+    _, warden = start_with_warden(box, "sh", "-c", "echo ready; sleep 60", **keywords)
     with as_root():
-        wardens = [
-            entry.parent
-            for entry in Path("/proc").glob("[0-9]*/comm")
-            if entry.read_text() == "cage-warden\n"
-        ]
-        held = [fd for warden in wardens for fd in warden.glob("fd/*") if fd.is_dir()]
+        held = [fd for fd in Path(f"/proc/{warden}/fd").iterdir() if fd.is_dir()]
         return {os.stat(fd).st_ino for fd in held}
 
 
+@pytest.mark.isolated
 def test_a_run_that_writes_makes_the_folder_and_its_warden_holds_it(box):
     box.run("true", preset="agent-readonly")
     box.run("true", options=["--waive", "trust-handoff", "--home", "none"])
@@ -33,6 +29,7 @@ def test_a_run_that_writes_makes_the_folder_and_its_warden_holds_it(box):
     assert stat.S_IMODE(made.st_mode) == 0o700 and made.st_ino in held
 
 
+@pytest.mark.isolated
 @pytest.mark.parametrize("fault", ["shared", "a link"])
 def test_an_unfit_folder_is_not_used(box, fault):
     trust = box.home / STATE / "trust"
