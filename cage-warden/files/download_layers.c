@@ -3,30 +3,28 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cage-warden/files/download_sets.h"
 #include "cage-warden/files/home.h"
 #include "linux/kernel.h"
 #include "linux/scratch.h"
+#include "plan/host.h"
 
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-enum {
-    READ_SETS = 48, /* the list of lower layers may have 255 bytes */
-    MOST_THREADS = 4,
-};
+enum { MOST_THREADS = 4 };
 
-static const char set_prefix[] = ".downloads-", work_folder[] = "work";
+static const char work_folder[] = "work";
 
 static struct {
-    int number;
-    int folder; /* locked */
+    struct ctx cx;
+    struct download_sets sets;
     VEC(int) mounts;
-} taken = {.folder = -1};
+} taken = {.sets.lock = -1};
 
 static pthread_t maker;
 static bool has_maker;
@@ -35,21 +33,17 @@ static sem_t has_own_mounts;
 /* What the threads that make the overlays share. */
 struct job {
     const struct plan *plan;
-    int own_set, work, other_sets[READ_SETS];
+    int own_set, work;
+    VEC(int) other_sets;
     atomic_size_t next;
 };
-
-static const char *name_of_set(struct ctx *cx, int number)
-{
-    return format(cx, "%s%d", set_prefix, number);
-}
 
 bool lies_in_download_layers(struct call *call, const struct place *place)
 {
     const char *home = call->plan->t1 ? call->plan->home.path : call->plan->home.files;
     if (!is_in_private_home(call, place) || !path_below(place->path, home))
         return false;
-    return after(place->path + strlen(home) + 1, set_prefix);
+    return after(place->path + strlen(home) + 1, SET_PREFIX);
 }
 
 static const char *name_of_layer(struct ctx *cx, const struct download *download)
@@ -79,30 +73,6 @@ static int open_home_files(struct ctx *cx, const struct run *run)
     return open_folder(run->home.store, path_join(cx, id, "files"));
 }
 
-static bool take_free_set(struct ctx *cx, const struct run *run)
-{
-    OWNED int files = open_home_files(cx, run);
-    for (taken.number = 0;; taken.number++) {
-        const char *name = name_of_set(cx, taken.number);
-        if (mkdirat(files, name, S_IRWXU) < 0 && errno != EEXIST)
-            return false;
-        OWNED int set = open_folder(files, name);
-        if (set < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
-            return false;
-        if (set < 0)
-            continue;
-        bool is_locked = flock(set, LOCK_EX | LOCK_NB) == 0;
-        if (!is_locked && errno != EWOULDBLOCK)
-            return false;
-        struct stat st;
-        /* The run that had it may have removed it since we opened it. */
-        if (is_locked && fstat(set, &st) == 0 && st.st_nlink) {
-            taken.folder = fd_take(&set);
-            return true;
-        }
-    }
-}
-
 /* From /proc/self/fd. Closes `fd` with `cx`. */
 static const char *path_through(struct ctx *cx, int fd)
 {
@@ -127,10 +97,11 @@ static int new_overlay(const struct job *job, const struct download *download)
     CTX(cx);
     const char *layer = name_of_layer(&cx, download);
     strings lower = {0};
-    EACH_OF (set, job->other_sets) {
-        int other = *set < 0 ? -1 : open_folder(*set, layer);
-        if (other >= 0)
-            PUSH(&cx, lower, path_through(&cx, other));
+    /* An empty layer is removed when its run ends, and would then make our listings empty. */
+    EACH (set, job->other_sets) {
+        const char *other = path_through(&cx, open_folder(*set, layer));
+        if (host_view.list(&cx, other, 1).n)
+            PUSH(&cx, lower, other);
     }
     PUSH(&cx, lower, path_through(&cx, open_folder(AT_FDCWD, download->source)));
 
@@ -178,17 +149,18 @@ static void *make_layers(void *argument)
     bool has_copy = unshare(CLONE_NEWNS) == 0;
     sem_post(&has_own_mounts);
     CTX(cx);
-    if (!has_copy || chdir("/proc/self/fd") < 0 || !take_free_set(&cx, run))
+    OWNED int home = open_home_files(&cx, run);
+    if (!has_copy || chdir("/proc/self/fd") < 0 ||
+        !take_download_set(&taken.cx, home, run->home.lock, &taken.sets))
         return NULL;
-    remove_tree_at("/proc", taken.folder, work_folder); /* if the last warden was killed */
+    remove_tree_at("/proc", taken.sets.lock, work_folder); /* if the last warden was killed */
 
     OWNED int files = open_folder(AT_FDCWD, run->plan->home.files);
     struct job job = {.plan = run->plan};
-    job.own_set = fd_own(&cx, open_folder(files, name_of_set(&cx, taken.number)));
+    job.own_set = fd_own(&cx, open_folder(files, taken.sets.own));
     job.work = fd_own(&cx, make_folder(job.own_set, work_folder));
-    for (int number = 0; number < READ_SETS; number++)
-        job.other_sets[number] =
-            number == taken.number ? -1 : fd_own(&cx, open_folder(files, name_of_set(&cx, number)));
+    EACH (name, taken.sets.others)
+        PUSH(&cx, job.other_sets, fd_own(&cx, open_folder(files, *name)));
     make_overlays_in_parallel(&job);
     return NULL;
 }
@@ -229,13 +201,13 @@ void attach_download_layers(struct ctx *cx, const struct run *run)
 
 void release_download_layers(const struct run *run)
 {
-    if (taken.folder < 0)
+    if (taken.sets.lock < 0)
         return;
     CTX(cx);
-    remove_tree_at(".", taken.folder, work_folder);
+    remove_tree_at(".", taken.sets.lock, work_folder);
     EACH (download, run->plan->home.downloads)
-        remove_folder(taken.folder, name_of_layer(&cx, download));
+        remove_folder(taken.sets.lock, name_of_layer(&cx, download));
     OWNED int files = open_home_files(&cx, run);
-    remove_folder(files, name_of_set(&cx, taken.number));
-    fd_close(&taken.folder);
+    remove_folder(files, taken.sets.own);
+    fd_close(&taken.sets.lock);
 }

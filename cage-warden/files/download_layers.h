@@ -1,7 +1,5 @@
-/* fs.downloads on T1: each folder is an overlay, with the host's as its lowest layer.
- *
- * Two overlays must not write to one upper layer. So the private home has several sets of layers,
- * and a run writes to the first set that is free and reads the others. */
+/* fs.downloads on T1: each folder is an overlay, with the host's as its lowest layer. The others
+ * lie in the private home; see download_sets.h. */
 #pragma once
 
 #include "cage-warden/files/place.h"

@@ -55,6 +55,11 @@ bool home_take(int lock)
     return set_lock(lock, F_OFD_SETLK, F_WRLCK, BYTE_IN_USE);
 }
 
+void home_share(int lock)
+{
+    set_lock(lock, F_OFD_SETLK, F_RDLCK, BYTE_IN_USE);
+}
+
 bool home_is_in_use(int lock)
 {
     return is_locked(lock, BYTE_IN_USE);

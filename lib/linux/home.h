@@ -41,8 +41,9 @@ long home_allow_change(int lock, int folder, const char *name);
  * may keep them, as they take long to make. `mount_point` is where the home is mounted, or NULL. */
 void home_close(struct open_home home, const char *id, const char *mount_point);
 
-/* Keeps launches out until `lock` is closed. Fails if the home is in use. */
+/* Keeps launches out until `lock` is closed or shared. Fails if another run uses the home. */
 bool home_take(int lock);
+void home_share(int lock);
 bool home_is_in_use(int lock);
 bool home_was_removed(int lock); /* since `lock` was opened */
 

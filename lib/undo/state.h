@@ -4,6 +4,7 @@
  * long gives -errno when it fails. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/flat.h"
 
 #include <errno.h>
@@ -41,13 +42,6 @@ void flat_state(struct flat *flat, struct file_state *state);
 static inline bool same_type(const struct file_state *a, const struct file_state *b)
 {
     return (a->mode & S_IFMT) == (b->mode & S_IFMT);
-}
-
-static inline int time_order(struct timespec a, struct timespec b)
-{
-    if (a.tv_sec != b.tv_sec)
-        return a.tv_sec < b.tv_sec ? -1 : 1;
-    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
 }
 
 /* True also if those of `a` are unread, as there is then nothing to restore. */
