@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "linux/ending.h"
 #include "linux/helpers.h"
 #include "linux/tag.h"
 
@@ -49,8 +50,17 @@ bool report_check_name(struct ctx *cx, const char *option, const char *path)
            fail(cx, "usage", "--%s: %s is not open for writing; pass it to us", option, path);
 }
 
-/* An earlier run could have left a link of that name, to have us empty another file. One that is
- * still writing its record holds a lock on it, and is left the old file. */
+/* The lock lasts until the record is closed. To replace a file that is in use would not do: on T1
+ * that detaches the mount which keeps the earlier run from writing it. */
+static void lock_file(int fd)
+{
+    int waited = 0;
+    while (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+           pause_for_ending_run(&waited))
+        continue;
+}
+
+/* An earlier run could have left a link of that name, to have us empty another file. */
 static bool open_file(struct ctx *cx, struct record *record, const char *path)
 {
     int given = path_descriptor(path);
@@ -64,9 +74,8 @@ static bool open_file(struct ctx *cx, struct record *record, const char *path)
         return fail(cx, "usage", "--violations: %s is a link; remove it, or name another file",
                     path);
     record->rewritable = given < 0 && S_ISREG(st.st_mode);
-    if (record->rewritable && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
-        unlink(path) == 0)
-        return open_file(cx, record, path);
+    if (record->rewritable)
+        lock_file(fd);
     if (record->rewritable && ftruncate(fd, 0) < 0)
         return fail_errno(cx, "--violations: cannot empty %s", path);
     record->fd = fd_take(&fd); /* only now, as even a refused launch writes its summary there */

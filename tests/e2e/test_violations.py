@@ -9,6 +9,7 @@ import pytest
 from harness import (
     AT_FDCWD,
     DENIED,
+    LINGER,
     creating,
     opening,
     scratch_folder,
@@ -16,6 +17,7 @@ from harness import (
     write,
 )
 from mocks import Mocks, allowing
+from test_lifetime import living
 
 pytestmark = pytest.mark.hosts("t1", "t2")
 FLOOD = """
@@ -148,15 +150,15 @@ def test_a_link_in_the_records_place_is_refused(box, link):
     assert (box.outside / "file").read_text() == "outside"
 
 
+@pytest.mark.isolated
 def test_a_run_that_is_still_ending_does_not_write_to_the_next_ones_record(box):
-    script = 'echo started; read -r _; mkdir "$1"'
-    first = box.start("sh", "-c", script, "sh", box.outside / "first", **watching(box))
-    assert first.line() == "started"
-    assert box.run("mkdir", box.outside / "second", **watching(box)).caged
-    second = record(box)
-    assert str(box.outside / "second") in [denial["target"] for denial in second[0]]
-    assert "mkdir" in first.finish("\n").stderr
-    assert record(box) == second
+    before, target = living(), box.outside / "new"
+    assert box.sh(LINGER, **watching(box, program="cage-exec")).output == ""
+    assert box.run("mkdir", target, **watching(box)).caged
+    denials, summary = record(box)
+    assert str(target) in [denial["target"] for denial in denials]
+    wait_until(lambda: living() <= before)
+    assert record(box) == (denials, summary)
 
 
 @pytest.mark.parametrize("program", ["cage-exec", "cage-exec-session", "cage-run"])

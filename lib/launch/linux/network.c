@@ -5,6 +5,7 @@
 #include "base/plain.h"
 #include "base/text.h"
 #include "launch/linux/spawn.h"
+#include "linux/ending.h"
 #include "linux/helpers.h"
 #include "linux/kernel.h"
 #include "linux/namespaces.h"
@@ -13,7 +14,6 @@
 #include "policy/requests.h"
 
 #include <netinet/in.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 /* Listens on loopback: in the run's network if there is a namespace helper, else in the host's. A
@@ -39,17 +39,13 @@ static int listen_on(const struct ns_helper *namespaces, int family, uint16_t *p
     return fd_take(&fd);
 }
 
-/* When a server is restarted, the proxy of its last run may hold the port a little longer: as long
- * as that run's processes have to end. */
 static int listen_once_free(const struct ns_helper *namespaces, int family, uint16_t port)
 {
-    enum { PAUSE_MS = 2, PATIENCE_MS = 1000 };
-    for (int waited = 0;; waited += PAUSE_MS) {
-        int fd = listen_on(namespaces, family, &port);
-        if (fd >= 0 || errno != EADDRINUSE || waited == PATIENCE_MS)
-            return fd;
-        poll(NULL, 0, PAUSE_MS);
-    }
+    int fd, waited = 0;
+    while ((fd = listen_on(namespaces, family, &port)) < 0 && errno == EADDRINUSE &&
+           pause_for_ending_run(&waited))
+        continue;
+    return fd;
 }
 
 static bool has_listener(const struct proxy_setup *setup, uint16_t port)
