@@ -176,6 +176,8 @@ int main(int argc, char **argv)
                  place_home_entries(&cx, &w) && linker_instruct(&cx, &w.run) &&
                  confine_self(&cx, &w);
     await_download_layers();
+    if (ready)
+        undo_await_ending_runs(&w.run);
     ready = ready && check_relay(&cx, &w.run) && undo_begin(&cx, &w) && judges_begin(&cx, &w);
     if (ready) {
         introduce_to_direct_relay(&w);

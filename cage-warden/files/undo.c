@@ -43,19 +43,31 @@ static bool is_ending(int runs, uint32_t id, const strings *trees)
            share_a_tree(trees, &other.trees) && !is_living_member(other.pid, other.tag);
 }
 
-/* An earlier run's warden outlasts its command, and until it has sealed its journal would take our
- * changes for that run's. The wait has a limit, as that warden may be stopped, or its command may
- * live in another PID namespace. After it, the two runs count as overlapping. */
-static void await_ending_runs(const struct run *run, const strings *trees)
+static strings writable_trees(struct ctx *cx, const struct plan *plan)
+{
+    strings trees = {0};
+    EACH (rule, plan->rules.table)
+        if (is_writable_tree(rule))
+            PUSH(cx, trees, rule->path);
+    return trees;
+}
+
+/* The wait has a limit, as the other warden may be stopped, or its command may live in another PID
+ * namespace. After it, the two runs count as overlapping. */
+void undo_await_ending_runs(const struct run *run)
 {
     enum { PAUSE_MS = 2, PATIENCE_MS = 10000 };
+    if (run->undo.journals < 0)
+        return;
     CTX(cx);
+    struct pollfd launch[] = {
+        {run->command_fd, POLLIN, 0}, {.fd = run->reports}, {.fd = run->direct_relay}};
     long long deadline = now_ms() + PATIENCE_MS;
+    strings trees = writable_trees(&cx, run->plan);
     run_ids ids = runs_list(&cx, run->undo.journals);
     EACH (id, ids)
-        while (is_ending(run->undo.journals, *id, trees))
-            if (now_ms() > deadline ||
-                poll(&(struct pollfd){run->command_fd, POLLIN, 0}, 1, PAUSE_MS) > 0)
+        while (is_ending(run->undo.journals, *id, &trees))
+            if (now_ms() > deadline || poll(launch, COUNT(launch), PAUSE_MS) > 0)
                 return;
 }
 
@@ -65,13 +77,10 @@ bool undo_begin(struct ctx *cx, struct warden *w)
     if (undo->journals < 0)
         return true;
     struct run_info info = {.workspace = undo->workspace,
+                            .trees = writable_trees(cx, w->plan),
                             .command = undo->command,
                             .tag = w->run.tag,
                             .pid = w->run.command};
-    EACH (rule, w->plan->rules.table)
-        if (is_writable_tree(rule))
-            PUSH(cx, info.trees, rule->path);
-    await_ending_runs(&w->run, &info.trees);
     w->journal = journal_begin(cx, undo->journals, -1, undo->limits, &info);
     if (!w->journal)
         return false;

@@ -6,6 +6,10 @@
 #include "cage-warden/files/place.h"
 #include "undo/journal.h"
 
+/* An earlier run's warden outlasts its command. Until it has sealed its journal, it would take our
+ * changes for that run's. */
+void undo_await_ending_runs(const struct run *run);
+
 bool undo_begin(struct ctx *cx, struct warden *w);
 
 /* Once the run has its root, in which the journal then finds folders. */
