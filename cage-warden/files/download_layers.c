@@ -199,14 +199,28 @@ void attach_download_layers(struct ctx *cx, const struct run *run)
     }
 }
 
+/* A layer that once held something may be another run's lower layer. */
+static bool has_always_been_empty(const char *layer)
+{
+    struct statx st;
+    return statx(taken.sets.lock, layer, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &st) ==
+               0 &&
+           st.stx_mtime.tv_sec == st.stx_btime.tv_sec &&
+           st.stx_mtime.tv_nsec == st.stx_btime.tv_nsec;
+}
+
 void release_download_layers(const struct run *run)
 {
     if (taken.sets.lock < 0)
         return;
     CTX(cx);
     remove_tree_at(".", taken.sets.lock, work_folder);
-    EACH (download, run->plan->home.downloads)
-        remove_folder(taken.sets.lock, name_of_layer(&cx, download));
+    bool is_alone = !home_is_in_use(run->home.lock);
+    EACH (download, run->plan->home.downloads) {
+        const char *layer = name_of_layer(&cx, download);
+        if (is_alone || has_always_been_empty(layer))
+            remove_folder(taken.sets.lock, layer);
+    }
     OWNED int files = open_home_files(&cx, run);
     remove_folder(files, taken.sets.own);
     fd_close(&taken.sets.lock);

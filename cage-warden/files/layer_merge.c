@@ -21,18 +21,17 @@ static bool is_opaque(int folder)
     return fgetxattr(folder, opaque, &value, 1) == 1 && value == 'y';
 }
 
-static bool look(int folder, const char *name, struct statx *st)
+/* A program can set an mtime, but not a ctime. */
+static bool is_surely_newer(const struct stat *file, const struct stat *other)
 {
-    const unsigned wanted = STATX_TYPE | STATX_BTIME | STATX_MTIME;
-    return statx(folder, name, AT_SYMLINK_NOFOLLOW, wanted, st) == 0;
+    return time_order(file->st_mtim, other->st_ctim) > 0 &&
+           time_order(file->st_mtim, file->st_ctim) <= 0;
 }
 
-/* Not by ctime, which an earlier merge has set. A copy may keep an old mtime, but is born anew. */
-static struct timespec written_at(const struct statx *st)
+/* Only in a folder with this attribute does a listing leave out whiteouts. */
+static bool mark_as_merged(int folder)
 {
-    struct timespec born = {st->stx_btime.tv_sec, st->stx_btime.tv_nsec},
-                    modified = {st->stx_mtime.tv_sec, st->stx_mtime.tv_nsec};
-    return time_order(born, modified) > 0 ? born : modified;
+    return fsetxattr(folder, "user.overlay.origin", "", 0, XATTR_CREATE) == 0 || errno == EEXIST;
 }
 
 static bool merge_folders(int upper, int lower, int depth);
@@ -41,25 +40,25 @@ static bool merge_entry(int upper, int lower, const char *name, int depth)
 {
     if (renameat2(lower, name, upper, name, RENAME_NOREPLACE) == 0)
         return true;
-    struct statx above, below;
-    if (errno != EEXIST || !look(upper, name, &above) || !look(lower, name, &below))
+    struct stat above, below;
+    if (errno != EEXIST || fstatat(upper, name, &above, AT_SYMLINK_NOFOLLOW) < 0 ||
+        fstatat(lower, name, &below, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
-    if (!S_ISDIR(above.stx_mode)) {
-        bool is_newer =
-            !S_ISDIR(below.stx_mode) && time_order(written_at(&below), written_at(&above)) > 0;
-        return !is_newer || renameat(lower, name, upper, name) == 0;
-    }
+    if (!S_ISDIR(above.st_mode))
+        return S_ISDIR(below.st_mode) || !is_surely_newer(&below, &above) ||
+               renameat(lower, name, upper, name) == 0;
     OWNED int into = open_direct(upper, name, O_RDONLY | O_DIRECTORY, 0);
     if (into < 0 || is_opaque(into))
         return into >= 0;
-    if (S_ISDIR(below.stx_mode)) {
+    if (S_ISDIR(below.st_mode)) {
         OWNED int from = open_direct(lower, name, O_RDONLY | O_DIRECTORY, 0);
-        if (from < 0 || depth == MOST_DEPTH || !merge_folders(into, from, depth + 1))
+        if (from < 0 || depth == MOST_DEPTH || !mark_as_merged(into) ||
+            !merge_folders(into, from, depth + 1))
             return false;
         if (!is_opaque(from))
             return true;
     }
-    /* The lower entry hid whatever lies beneath it, as the mark of a removed name also does. */
+    /* The lower entry hid whatever lay beneath it: it is opaque, a file or a whiteout. */
     return fsetxattr(into, opaque, "y", 1, 0) == 0;
 }
 

@@ -62,8 +62,24 @@ def newest(box):
     return max(path.lstat().st_ctime for path in (box.home / ".local").rglob("*"))
 
 
-def test_a_run_still_lists_its_downloads_when_an_earlier_one_has_ended(box, cache):
-    first = start_waiting(box, cache, ":")
+def test_a_file_dated_in_the_future_does_not_undo_later_changes(box, cache):
+    first = start_waiting(box, cache, "touch -d tomorrow changed removed")
+    in_cache(box, cache, "echo new >changed; rm removed")
+    assert first.finish().output == ""
+    assert in_cache(box, cache, "cat changed; ls") == "new\nchanged\nhost\n"
+
+
+def test_a_removed_name_stays_out_of_a_folder_that_two_runs_made(box, cache):
+    first = start_waiting(box, cache, "touch other", "mkdir -p d; touch d/x")
+    second = start_waiting(box, cache, ":", "rm d/x")
+    third = start_waiting(box, cache, "mkdir d")
+    assert [run.finish().output for run in (first, second, third)] == [""] * 3
+    assert in_cache(box, cache, "ls -A d; rmdir d") == ""
+
+
+@pytest.mark.parametrize("before", [":", "touch passing"])
+def test_a_run_still_lists_its_downloads_when_another_has_ended(box, cache, before):
+    first = start_waiting(box, cache, before, "rm -f passing")
     second = start_waiting(box, cache, ":", "ls")
     assert first.finish().output == ""
     assert second.finish().output == "host\n"
