@@ -1,5 +1,6 @@
 #include "cage-warden/files/download_copies.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -107,9 +108,7 @@ static bool is_outdated(const struct call *call, const struct stat *copy, const 
         return false;
     if (st->st_mtim.tv_sec > call->warden->started)
         return false;
-    if (st->st_mtim.tv_sec != copy->st_mtim.tv_sec)
-        return st->st_mtim.tv_sec > copy->st_mtim.tv_sec;
-    return st->st_mtim.tv_nsec > copy->st_mtim.tv_nsec;
+    return time_order(st->st_mtim, copy->st_mtim) > 0;
 }
 
 /* It can no longer be completed, and a tool would take it for a whole package. */

@@ -1,5 +1,6 @@
 #include "cage-warden/files/download_layers.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -203,10 +204,9 @@ void attach_download_layers(struct ctx *cx, const struct run *run)
 static bool has_always_been_empty(const char *layer)
 {
     struct statx st;
-    return statx(taken.sets.lock, layer, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &st) ==
-               0 &&
-           st.stx_mtime.tv_sec == st.stx_btime.tv_sec &&
-           st.stx_mtime.tv_nsec == st.stx_btime.tv_nsec;
+    const unsigned wanted = STATX_BTIME | STATX_MTIME;
+    return statx(taken.sets.lock, layer, AT_SYMLINK_NOFOLLOW, wanted, &st) == 0 &&
+           time_order(time_of(st.stx_mtime), time_of(st.stx_btime)) == 0;
 }
 
 void release_download_layers(const struct run *run)

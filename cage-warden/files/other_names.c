@@ -31,11 +31,6 @@ static struct {
     atomic_bool has_denied;
 } known = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-static struct timespec time_of(struct statx_timestamp stamp)
-{
-    return (struct timespec){stamp.tv_sec, stamp.tv_nsec};
-}
-
 static struct known_file new_file(const struct statx *st)
 {
     struct known_file file = {.id = id_of(st)};

@@ -33,6 +33,11 @@ static inline struct file_id id_of(const struct statx *st)
     return (struct file_id){(uint64_t)st->stx_dev_major << 32 | st->stx_dev_minor, st->stx_ino};
 }
 
+static inline struct timespec time_of(struct statx_timestamp stamp)
+{
+    return (struct timespec){stamp.tv_sec, stamp.tv_nsec};
+}
+
 static inline bool is_folder_or_link(const struct place *place)
 {
     return S_ISDIR(place->st.stx_mode) || S_ISLNK(place->st.stx_mode);

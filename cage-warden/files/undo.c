@@ -30,7 +30,7 @@ static bool share_a_tree(const strings *ours, const strings *theirs)
 {
     EACH (a, *ours)
         EACH (b, *theirs)
-            if (path_within(*a, *b) || path_within(*b, *a))
+            if (paths_overlap(*a, *b))
                 return true;
     return false;
 }

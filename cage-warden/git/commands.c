@@ -195,7 +195,7 @@ static bool keep_content(struct call *call, const struct place *place, enum touc
     if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &st) < 0 ||
         is_hidden_file(call, fd, place->path))
         return false;
-    kept->modified = (struct timespec){st.stx_mtime.tv_sec, st.stx_mtime.tv_nsec};
+    kept->modified = time_of(st.stx_mtime);
     kept->was_protected = !ordinary_tree_at(call, place->path) &&
                           !rules_may(&call->cx, &call->plan->rules, MAY_WRITE, place->path).allowed;
     kept->left = id_of(&st);

@@ -32,11 +32,6 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
     return false;
 }
 
-static bool overlap(const char *a, const char *b)
-{
-    return path_within(a, b) || path_within(b, a);
-}
-
 static const char *on_host(struct ctx *cx, const struct plan *plan, const char *path)
 {
     return real_path(cx, plan->facts->view, path);
@@ -70,7 +65,7 @@ static bool overlaps_tool_folder(struct ctx *cx, const struct plan *plan, const 
     EACH (folder, folders) {
         if (workspace && path_within(path, workspace) && path_below(workspace, *folder))
             continue;
-        if (overlap(path, *folder))
+        if (paths_overlap(path, *folder))
             return true;
     }
     return false;
@@ -117,12 +112,12 @@ static bool overlaps_programs(struct ctx *cx, const struct plan *plan, const cha
     if (over && over->origin.kind == ORIGIN_BASE)
         return true;
     EACH (rule, plan->policy->rules)
-        if (rule->kind == RULE_EXEC && overlap(path, on_host(cx, plan, rule->path)))
+        if (rule->kind == RULE_EXEC && paths_overlap(path, on_host(cx, plan, rule->path)))
             return true;
     const char *search = environment_value(plan->facts->environment, "PATH");
     while (search && *search) {
         size_t length = strcspn(search, ":");
-        if (*search == '/' && overlap(path, on_host(cx, plan, substring(cx, search, length))))
+        if (*search == '/' && paths_overlap(path, on_host(cx, plan, substring(cx, search, length))))
             return true;
         search += length + strspn(search + length, ":");
     }

@@ -21,6 +21,11 @@ const char *path_name(const char *path);             /* of "/": "" */
 bool path_within(const char *path, const char *tree);
 bool path_below(const char *path, const char *tree);
 
+static inline bool paths_overlap(const char *a, const char *b)
+{
+    return path_within(a, b) || path_within(b, a);
+}
+
 /* The order in which a tree's contents follow it directly. */
 int path_order(const char *a, const char *b);
 

@@ -51,7 +51,7 @@ static strings default_folders(struct ctx *cx, const struct policy *bound,
         note(cx, &folders, state_folder_in(cx, facts->home));
         /* Another launch may have another HOME. */
         EACH (other, facts->homes)
-            if (path_within(*other, rule->path) || path_within(rule->path, *other))
+            if (paths_overlap(*other, rule->path))
                 note(cx, &folders, state_folder_in(cx, *other));
     }
     return folders;

@@ -40,7 +40,7 @@ static bool is_private_whole(const struct plan *plan, const char *path)
     if (allow_over(rules, path, MAY_ALL) || has_rule_below(rules, path, EFFECT_ALLOW, MAY_ALL))
         return false;
     EACH (link, rules->links)
-        if (path_within(path, link->path) || path_within(link->path, path))
+        if (paths_overlap(path, link->path))
             return false;
     return !path_within(plan->facts->cwd, path);
 }

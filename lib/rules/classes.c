@@ -87,7 +87,7 @@ void protect_handoff(struct gatherer *g, const char *path)
 static bool overlaps(const strings *trees, const char *path)
 {
     EACH (tree, *trees)
-        if (path_within(path, *tree) || path_within(*tree, path))
+        if (paths_overlap(path, *tree))
             return true;
     return false;
 }

@@ -38,7 +38,7 @@ static void keep_link_to_grant(struct gatherer *g, const char *path)
     EACH (rule, g->rules->table) {
         if (rule->effect != EFFECT_ALLOW)
             continue;
-        if (path_within(rule->path, to.path) || path_within(to.path, rule->path)) {
+        if (paths_overlap(rule->path, to.path)) {
             keep_links(g, &to.links);
             return;
         }
